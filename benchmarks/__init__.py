@@ -1,0 +1,1 @@
+"""Quality and speed measurements; run each as `python -m benchmarks.<name> DATA_FOLDER`."""

@@ -1,0 +1,29 @@
+"""What the speed benchmarks share: a result row and a fair stopwatch."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    """One measure beside its peer. `ours`, `theirs` and `result` carry their units."""
+
+    what: str
+    ours: str
+    peer: str
+    theirs: str
+    result: str
+    target: str
+    met: bool
+
+
+def best_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+    """Each job's shortest time. The jobs take turns, so that a busy moment hits all alike."""
+    best = dict.fromkeys(jobs, float("inf"))
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
