@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.20)
+project(sdrn_memory C CXX)
+
+option(SDRN_PIP "Build for a wheel, which packs the Python modules and commands itself" OFF)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(builtin_interfaces REQUIRED)
+find_package(service_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+# The ROS wheels export include directories that existed only on the host that built them.
+get_directory_property(python_targets IMPORTED_TARGETS)
+list(FILTER python_targets INCLUDE REGEX "__rosidl_generator_py$")
+foreach(target ${python_targets})
+  get_target_property(directories ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  set_property(TARGET ${target} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
+  foreach(directory ${directories})
+    if(EXISTS "${directory}")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${directory}")
+    endif()
+  endforeach()
+endforeach()
+
+file(GLOB interfaces RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES builtin_interfaces std_msgs)
+
+if(NOT SDRN_PIP)
+  # rosidl installs the Python package, with an empty __init__.py; ours go in beside its modules.
+  configure_file(${PROJECT_NAME}/__init__.py
+    rosidl_generator_py/${PROJECT_NAME}/__init__.py COPYONLY)
+  install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
+    PATTERN __pycache__ EXCLUDE)
+  install(PROGRAMS scripts/sdrn-memory DESTINATION bin)
+endif()
+install(PROGRAMS scripts/demo_robot scripts/memory_node DESTINATION lib/${PROJECT_NAME})
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(pytest test TIMEOUT 3000 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

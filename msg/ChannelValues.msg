@@ -1,0 +1,3 @@
+# A vector in a named channel.
+string name
+float64[] values

@@ -1,0 +1,9 @@
+# A run of events: a patrol lap, a grasp attempt.
+
+int64 id
+string label
+string outcome
+# The stamps of the first and the last sample.
+builtin_interfaces/Time start
+builtin_interfaces/Time end
+uint64 event_count
