@@ -1,0 +1,95 @@
+"""What a setting is, and the check of one value against it."""
+
+import difflib
+import re
+import reprlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+MAX_LIST_LENGTH = 65_536
+MAX_TEXT_LENGTH = 1_024
+_LARGEST_NUMBER = 1e100
+_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One setting. A default of None means unset; `meaning` says what happens then.
+
+    `at_least` and `at_most` are closed bounds, `above` and `below` open ones. With `many`, a list
+    is allowed too. `form` is a regular expression for text, and the words that describe it.
+    `models` names the only models that have the setting.
+    """
+
+    type: type
+    default: Any
+    meaning: str
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+    below: float | None = None
+    choices: tuple[str, ...] = ()
+    form: tuple[str, str] | None = None
+    many: bool = False
+    changeable: bool = False
+    models: tuple[str, ...] = ()
+
+    @property
+    def allowed(self) -> str:
+        """The allowed values, in words."""
+        words = self.form[1] if self.form else _TYPE_WORDS[self.type]
+        if self.choices:
+            words = "one of " + ", ".join(self.choices)
+        bounds = {">=": self.at_least, ">": self.above, "<=": self.at_most, "<": self.below}
+        limits = [f" {sign} {bound:.12g}" for sign, bound in bounds.items() if bound is not None]
+        return words + " and".join(limits) + (", or a list of them" if self.many else "")
+
+    def check(self, key: str, value: Any) -> Any:
+        """The value in its declared type. Lists become tuples, and so does one text of `many`."""
+        if not self.many:
+            return self._check_one(key, value)
+        if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+            if not 0 < len(value) <= MAX_LIST_LENGTH:
+                raise ValueError(f"{key} must list 1 to {MAX_LIST_LENGTH} items, not {len(value)}")
+            items = tuple(self._check_one(key, item) for item in value)
+            if self.type is str and len(set(items)) < len(items):
+                raise ValueError(f"{key} lists an item twice: {reprlib.repr(value)}")
+            return items
+        item = self._check_one(key, value)
+        return (item,) if self.type is str else item
+
+    def _check_one(self, key: str, value: Any) -> Any:
+        if self._allows(value):
+            return self.type(value)
+        hint = suggestion(value, self.choices) if isinstance(value, str) else ""
+        if self.type is str and isinstance(value, int | float):
+            hint = "; ROS reads y, n, on, off and digits as text only in quotes"
+        raise ValueError(f"{key} must be {self.allowed}, not {reprlib.repr(value)}{hint}")
+
+    def _allows(self, value: Any) -> bool:
+        if self.type is bool or isinstance(value, bool):
+            return self.type is type(value)
+        if self.type is str:
+            return (
+                isinstance(value, str)
+                and len(value) <= MAX_TEXT_LENGTH
+                and value.isprintable()
+                and (not self.choices or value in self.choices)
+                and (not self.form or re.fullmatch(self.form[0], value, re.ASCII) is not None)
+            )
+        return (
+            isinstance(value, int | float)
+            and abs(value) <= _LARGEST_NUMBER
+            and (self.type is float or value == int(value))
+            and (self.at_least is None or value >= self.at_least)
+            and (self.above is None or value > self.above)
+            and (self.at_most is None or value <= self.at_most)
+            and (self.below is None or value < self.below)
+        )
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A "did you mean" clause for an error message, or nothing if no known word is near."""
+    nearest = difflib.get_close_matches(word[:MAX_TEXT_LENGTH].lower(), list(known), n=1)
+    return f"; did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,211 @@
+"""A validated set of settings, and the network, memory and pipeline that they describe."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sdrn_memory.config.declaration import Declaration, suggestion
+from sdrn_memory.config.keys import CHANNEL, GENERAL
+
+if TYPE_CHECKING:
+    from sdrn_memory.inputs import Pipeline
+    from sdrn_memory.memory import Memory
+    from sdrn_memory.networks import Channel, Network, Step
+
+MAX_CHANNELS = 64
+_ROS_OWN_KEYS = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")
+_CHANNEL_KEY = re.compile(r"channels\.([^.]*)\.(.*)", re.DOTALL)
+_CHANNEL_NAME = re.compile(r"[\w-]{1,64}")
+_NO_CHANNELS = (
+    "no channels are set: give at least channels.<name>.topic. If your YAML file has them, the "
+    "node name at its top does not match this node's full name, as happens under a namespace: "
+    "write /** there"
+)
+
+
+class Settings:
+    """Every setting by its dotted key, as in `settings["storage.directory"]`. Immutable.
+
+    Each way of making one raises ValueError with the key at fault and what is allowed.
+    """
+
+    def __init__(self, given: Mapping[str, Any], channel_names: tuple[str, ...]) -> None:
+        """Use `from_parameters` or `from_yaml`."""
+        self.channel_names = channel_names
+        self._declared = dict(GENERAL)
+        for name in channel_names:
+            self._declared |= {f"channels.{name}.{key}": each for key, each in CHANNEL.items()}
+        self._given = {key: self._declaration(key).check(key, given[key]) for key in given}
+        self._check_together()
+
+    @classmethod
+    def from_parameters(cls, flat: Mapping[str, Any]) -> Settings:
+        """From dotted keys, as ROS gives them. ROS's own keys are passed over; None is unset."""
+        given = {
+            key: value
+            for key, value in flat.items()
+            if value is not None and not _ROS_OWN_KEYS.fullmatch(key)
+        }
+        # ROS does not keep the order of a file, so only sorting gives the same order everywhere.
+        names = sorted({match[1] for match in map(_CHANNEL_KEY.match, given) if match})
+        if len(names) > MAX_CHANNELS:
+            raise ValueError(f"channels: at most {MAX_CHANNELS} are allowed, not {len(names)}")
+        for name in names:
+            if not _CHANNEL_NAME.fullmatch(name):
+                raise ValueError(
+                    f"channels: a name must be 1 to 64 letters, digits, _ or -, not {name[:80]!r}"
+                )
+        return cls(given, tuple(names))
+
+    @classmethod
+    def from_yaml(cls, path: str | Path, node: str | None = None) -> Settings:
+        """From a ROS parameter file. `node`, a full name, chooses among several memory nodes."""
+        from sdrn_memory.config.parameter_file import read_parameters
+
+        return cls.from_parameters(read_parameters(Path(path), node).parameters)
+
+    def __getitem__(self, key: str) -> Any:
+        """The value, or the default. Lists are tuples."""
+        return self._given.get(key, self._declared[key].default)
+
+    def channel(self, name: str) -> dict[str, Any]:
+        """One channel's settings, by their short keys."""
+        return {key: self[f"channels.{name}.{key}"] for key in CHANNEL}
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each channel's weight."""
+        return {name: self[f"channels.{name}.weight"] for name in self.channel_names}
+
+    def declarations(self) -> Iterator[tuple[str, Any, Declaration]]:
+        """Key, value (None if unset) and declaration of each setting that the model has."""
+        for key, declaration in self._declared.items():
+            if not declaration.models or self["model"] in declaration.models:
+                value = self[key]
+                yield key, list(value) if isinstance(value, tuple) else value, declaration
+
+    def changed(self, changes: Mapping[str, Any]) -> Settings:
+        """New settings with these changes, which must be ones that a running node can take."""
+        given = dict(self._given)
+        for key, value in changes.items():
+            if _ROS_OWN_KEYS.fullmatch(key):
+                continue
+            declaration = self._declaration(key)
+            given[key] = declaration.check(key, value)
+            if not declaration.changeable and given[key] != self[key]:
+                raise ValueError(
+                    f"{key} cannot change while the node runs; only vigilance, learning and "
+                    "channels.<name>.weight can"
+                )
+        return Settings(given, self.channel_names)
+
+    def network(self) -> Network:
+        """A new, empty network."""
+        from sdrn_memory.networks import MODELS
+
+        keys = ["vigilance", "max_categories", *(key for key in GENERAL if GENERAL[key].models)]
+        options = {key: self[key] for key in keys if self[key] is not None}
+        return MODELS[self["model"]](
+            list(map(self._network_channel, self.channel_names)), **options
+        )
+
+    def memory_options(self) -> dict[str, Any]:
+        """The keywords for `Memory.open`."""
+        keys = {
+            "read_only": "storage.read_only",
+            "learning": "learning",
+            "episode_gap": "episodes.gap",
+            "max_age": "storage.max_age",
+            "max_size_mb": "storage.max_size_mb",
+        }
+        return {option: self[key] for option, key in keys.items() if self[key] is not None}
+
+    def open_memory(self, path: str | Path) -> Memory:
+        """The memory at `path`, resumed if it exists."""
+        from sdrn_memory.memory import Memory
+
+        return Memory.open(path, self.network(), **self.memory_options())
+
+    def pipeline(
+        self,
+        memory: Memory,
+        *,
+        on_step: Callable[[int, Step], None] | None = None,
+        on_jump: Callable[[], None] | None = None,
+        on_problem: Callable[[str, str], None] | None = None,
+    ) -> Pipeline:
+        """The path from messages to `memory`. ValueError if it was made from other fields."""
+        from sdrn_memory.inputs import Pipeline, Sampling, Source
+
+        sources = [
+            Source(name, **{key: self[f"channels.{name}.{key}"] for key in Source._fields[1:]})
+            for name in self.channel_names
+        ]
+        sampling = Sampling(
+            rate=self["sampling.rate"],
+            trigger=self["sampling.trigger"],
+            timeout=self["sampling.timeout"],
+            queue_depth=self["queue_depth"],
+        )
+        return Pipeline(memory, sources, sampling, on_step, on_jump, on_problem)
+
+    def _network_channel(self, name: str) -> Channel:
+        from sdrn_memory.networks import Channel
+
+        values = self.channel(name)
+        for key in ("resolution", "scale"):
+            if isinstance(values[key], tuple):
+                values[key] *= len(values["reduce"])
+        keys = ("weight", "resolution", "scale", "vigilance", "learning_rate")
+        return Channel(name, **{key: values[key] for key in keys})
+
+    def _declaration(self, key: str) -> Declaration:
+        if key in self._declared:
+            return self._declared[key]
+        shown = repr(key[:200])
+        if match := _CHANNEL_KEY.match(key):
+            if match[1] not in self.channel_names:
+                raise ValueError(f"{shown}: the channels are {', '.join(self.channel_names)}")
+            hint = suggestion(match[2], CHANNEL) or f"; a channel has {', '.join(CHANNEL)}"
+        elif key == "channels" or key.startswith("channels."):
+            hint = "; a channel is written as channels: {<name>: {topic: <topic>}}"
+        else:
+            last_word = key.rpartition(".")[2]
+            misplaced = [known for known in self._declared if known.endswith(f".{last_word}")]
+            hint = f"; did you mean {misplaced[0]}?" if misplaced else suggestion(key, GENERAL)
+            if not hint and key.count(".") == 2:
+                hint = suggestion(key, ["channels." + key.partition(".")[2]])
+            hint = hint or f"; the settings are {', '.join(GENERAL)} and channels"
+        raise ValueError(f"{shown} is not a setting{hint}")
+
+    def _check_together(self) -> None:
+        if not self.channel_names:
+            raise ValueError(_NO_CHANNELS)
+        for key in self._given:
+            models = self._declared[key].models
+            if models and self["model"] not in models:
+                raise ValueError(f"{key} is only for model {' or '.join(models)}")
+        for key in ("sampling.trigger", "markers.channel"):
+            if self[key] and self[key] not in self.channel_names:
+                names = ", ".join(self.channel_names)
+                raise ValueError(f"{key} must be one of the channels {names}, not {self[key]!r}")
+        if self["sampling.rate"] and self["sampling.trigger"]:
+            raise ValueError("sampling.rate and sampling.trigger both set the pace: keep one")
+        for name in self.channel_names:
+            self._check_channel(name)
+        if not any(self.weights.values()):
+            raise ValueError("channels.<name>.weight must be above 0 for at least one channel")
+
+    def _check_channel(self, name: str) -> None:
+        values = self.channel(name)
+        if values["topic"] is None:
+            raise ValueError(f"channels.{name}.topic is missing: give {CHANNEL['topic'].allowed}")
+        alone = len(self.channel_names) == 1 and not self["sampling.rate"]
+        if "std" in values["reduce"] and (alone or self["sampling.trigger"] == name):
+            raise ValueError(
+                f"channels.{name}.reduce: std would always be 0, as each of its messages makes a "
+                "sample; set the pace with sampling.rate"
+            )
