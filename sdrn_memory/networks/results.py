@@ -1,0 +1,97 @@
+"""What a network hands out: the step of one sample, the table of categories, the stored state."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .channels import Channel, Floats, Ints
+from .table import CATEGORY, IS_NEW, MATCHES, NOVELTY, RECOGNIZED
+
+
+class Grouping(NamedTuple):
+    """A merge: from now on the absorbed ids resolve to the survivor."""
+
+    survivor: int
+    absorbed: tuple[int, ...]
+
+
+class Step:
+    """What a network made of one sample."""
+
+    __slots__ = ("_names", "_report", "category", "groupings")
+
+    def __init__(
+        self, report: list[float], names: tuple[str, ...], groupings: tuple[Grouping, ...] = ()
+    ) -> None:
+        self._report = report
+        self._names = names
+        self.category = int(report[CATEGORY])
+        """The category's id, or -1 if none shares a channel with the sample."""
+        self.groupings = groupings
+
+    @property
+    def is_new(self) -> bool:
+        """Whether this sample started the category."""
+        return self._report[IS_NEW] != 0
+
+    @property
+    def recognized(self) -> bool:
+        """Whether the sample passed the match of a category that existed before it."""
+        return self._report[RECOGNIZED] != 0
+
+    @property
+    def novelty(self) -> float:
+        """From 0 (familiar) to 1 (like nothing seen), before the sample was learned."""
+        return self._report[NOVELTY]
+
+    @property
+    def matches(self) -> dict[str, float]:
+        """Each channel's match in [0, 1] with the nearest category, where both have the channel."""
+        pairs = zip(self._names, self._report[MATCHES:], strict=True)
+        return {name: match for name, match in pairs if not math.isnan(match)}
+
+    def _fields(self) -> dict[str, object]:
+        names = ("category", "is_new", "recognized", "novelty", "matches", "groupings")
+        return {name: getattr(self, name) for name in names}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Step) and self._fields() == other._fields()
+
+    def __repr__(self) -> str:
+        return f"Step({', '.join(f'{key}={value!r}' for key, value in self._fields().items())})"
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One row per category, by rising id. A channel that a category never saw is NaN."""
+
+    ids: Ints
+    counts: Ints
+    centres: dict[str, Floats]
+    lows: dict[str, Floats]
+    highs: dict[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True)
+class State:
+    """All of a network (`complete`), or what has changed in it, as copies.
+
+    To keep a stored state current: drop its rows if `complete`; then write `rows` by id, delete
+    `removed`, add `merges`, and write `labels`, where "" deletes one.
+    """
+
+    model: str
+    settings: dict[str, Any]
+    channels: tuple[Channel, ...]
+    samples: int
+    next_id: int
+    vector: Floats  # What the model knows apart from its categories.
+    ids: Ints
+    rows: Floats
+    removed: Ints  # Absorbed or forgotten ids.
+    merges: Ints  # Rows of (absorbed, survivor); the survivor may itself be absorbed later.
+    labels: dict[int, str]
+    complete: bool
