@@ -1,0 +1,190 @@
+"""Field paths: picks numbers and arrays out of a message of any type."""
+
+import array
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Iterator
+from numbers import Real
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdrn_memory.inputs.options import Vector
+
+MAX_PARTS = 4096
+_STEP = re.compile(r"(\w+)(?:\[(-?\d+)\]|\[(-?\d*):(-?\d*)\])?", re.ASCII)
+_LISTS = (list, tuple, array.array, np.ndarray)
+_QUATERNION = ["x", "y", "z", "w"]
+_NOT_FEATURES = ("header", "layout")
+
+Step = str | int | slice
+Reader = Callable[[Any], Vector]
+
+
+class FieldError(ValueError):
+    """The settings do not suit the message type, so that no later message will do better."""
+
+
+class Part(NamedTuple):
+    """A stretch of a channel's vector. `attribute` is set when one plain attribute holds it."""
+
+    path: str
+    read: Reader
+    attribute: str = ""
+
+
+def field_names(message: Any) -> list[str]:
+    """The fields of an rclpy or rosbags message, without its constants; none for a plain value."""
+    if hasattr(message, "get_fields_and_field_types"):
+        return list(message.get_fields_and_field_types())
+    if dataclasses.is_dataclass(message):
+        names = (field.name for field in dataclasses.fields(message))
+        return [name for name in names if not name.isupper() and not name.startswith("_")]
+    return []
+
+
+def find_parts(message: Any, path: str) -> list[Part]:
+    """The parts that `path` picks from messages shaped like this one.
+
+    A path to a nested message picks every number in it. A quaternion, or any component of one,
+    gives the whole orientation, since components jump when the sign flips.
+    """
+    wanted: list[Step] = []
+    for text in path.split("."):
+        step = _STEP.fullmatch(text)
+        if not step:
+            raise FieldError(f"field {path!r} is not a path such as pose.position.x or data[0:3]")
+        name, index, start, stop = step.groups()
+        wanted.append(name)
+        if index is not None:
+            wanted.append(int(index))
+        elif start is not None:
+            wanted.append(slice(int(start) if start else None, int(stop) if stop else None))
+    parts = []
+    for part in _walk(message, (), wanted):
+        parts.append(part)
+        if len(parts) > MAX_PARTS:
+            raise FieldError(f"field {path!r} picks more than {MAX_PARTS} separate numbers")
+    if not parts:
+        raise FieldError(f"field {path!r} holds no numbers")
+    return parts
+
+
+def numeric_fields(message: Any) -> list[str]:
+    """The top-level fields that hold numbers."""
+    parts = _walk(message, (), [])
+    return list(dict.fromkeys(re.split(r"[.\[]", part.path)[0] for part in parts))
+
+
+def as_angle(part: Part) -> Part:
+    """The cosine and sine of each of the part's values, which do not jump at ±π."""
+
+    def read(message: Any) -> Vector:
+        return tuple(wave(angle) for angle in part.read(message) for wave in (math.cos, math.sin))
+
+    return Part(f"angle({part.path})", read)
+
+
+def orientation(quaternion: Any) -> tuple[float, ...]:
+    """The body's x and y axes in its frame: the first two columns of the rotation matrix.
+
+    They are the same for q and −q, and never jump. A quaternion of zeros counts as no rotation.
+    """
+    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
+    s = 2.0 / (x * x + y * y + z * z + w * w or 1.0)
+    xs, ys, zs = x * s, y * s, z * s
+    xy, wz, zz = x * ys, w * zs, z * zs
+    return (
+        1.0 - y * ys - zz,
+        xy + wz,
+        x * zs - w * ys,
+        xy - wz,
+        1.0 - x * xs - zz,
+        y * zs + w * xs,
+    )
+
+
+def _heading(quaternion: Any) -> tuple[float, float]:
+    forward = orientation(quaternion)
+    yaw = math.atan2(forward[1], forward[0])
+    return math.cos(yaw), math.sin(yaw)
+
+
+def _walk(value: Any, steps: tuple[Step, ...], wanted: list[Step]) -> Iterator[Part]:
+    names = field_names(value)
+    if names == _QUATERNION and wanted in ([], ["yaw"], *([name] for name in names)):
+        get = _getter(steps)
+        if wanted == ["yaw"]:
+            yield Part(_spell((*steps, "yaw")), lambda message: _heading(get(message)))
+        else:
+            yield Part(_spell(steps) or "orientation", lambda message: orientation(get(message)))
+    elif wanted:
+        for step in _next_steps(value, steps, wanted[0]):
+            yield from _walk(_take(value, step), (*steps, step), wanted[1:])
+    elif isinstance(value, Real | np.bool_):
+        get = _getter(steps)
+        plain = all(isinstance(step, str) for step in steps)
+        yield Part(_spell(steps), lambda message: (get(message),), _spell(steps) if plain else "")
+    elif _is_numbers(value):
+        get = _getter(steps)
+        yield Part(_spell(steps), lambda message: np.array(get(message), np.float64))
+    elif isinstance(value, bytes):  # rclpy's form of a `byte`, which rosbags gives as a number.
+        get = _getter(steps)
+        yield Part(_spell(steps), lambda message: tuple(get(message)))
+    else:
+        for name in names:
+            if name not in _NOT_FEATURES and not name.endswith("covariance"):
+                yield from _walk(getattr(value, name), (*steps, name), [])
+
+
+def _next_steps(value: Any, steps: tuple[Step, ...], step: Step) -> list[Step]:
+    here = _spell(steps) or "the message"
+    if isinstance(step, str):
+        names = field_names(value)
+        if step in names:
+            return [step]
+        if isinstance(value, _LISTS):
+            raise FieldError(f"{here} is a list: pick from it, as in {here}[0] or {here}[0:2]")
+        known = f"; it has {', '.join(names)}" if names else ""
+        raise FieldError(f"{here} has no field {step!r}{known}")
+    if not isinstance(value, _LISTS):
+        raise FieldError(f"{here} is not a list")
+    items = range(len(value))
+    last = step if isinstance(step, int) else (step.stop or 0) - 1
+    if not -len(items) <= last < len(items) or (isinstance(step, slice) and not items[step]):
+        raise ValueError(f"{here} has {len(items)} items, too few for {_spell((*steps, step))}")
+    return [step] if isinstance(step, int) or _is_numbers(value) else list(items[step])
+
+
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, _LISTS) and (
+        isinstance(value[0], Real | np.bool_) if len(value) else not isinstance(value, list)
+    )
+
+
+def _take(value: Any, step: Step) -> Any:
+    return getattr(value, step) if isinstance(step, str) else value[step]
+
+
+def _getter(steps: tuple[Step, ...]) -> Callable[[Any], Any]:
+    if steps and all(isinstance(step, str) for step in steps):
+        return attrgetter(_spell(steps))
+
+    def get(value: Any) -> Any:
+        for step in steps:
+            value = _take(value, step)
+        return value
+
+    return get
+
+
+def _spell(steps: tuple[Step, ...]) -> str:
+    text = ""
+    for step in steps:
+        if isinstance(step, slice):
+            text += f"[{step.start or 0}:{'' if step.stop is None else step.stop}]"
+        else:
+            text += f".{step}" if isinstance(step, str) else f"[{step}]"
+    return text.lstrip(".")

@@ -1,0 +1,225 @@
+"""Puts the messages of all channels on one clock, for the sampler."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+
+from sdrn_memory.inputs.options import SECOND, Sampling, Vector
+from sdrn_memory.inputs.sampler import NEVER, Lane, Sampler
+from sdrn_memory.inputs.stamps import Entry, StampChecker, has_waited
+
+_SURELY_ANOTHER_CLOCK = 30 * 24 * 3600 * SECOND
+
+
+class _Timing(Enum):
+    UNDECIDED = auto()
+    BY_STAMP = auto()
+    BY_ARRIVAL = auto()
+
+
+_UNDECIDED, _BY_STAMP, _BY_ARRIVAL = _Timing
+
+
+class _Track:
+    """How a channel is timed, and its messages that wait for that to be decided."""
+
+    def __init__(self, lane: Lane) -> None:
+        self.lane = lane
+        self.timing = _UNDECIDED
+        self.jumped = False
+        self.pending: list[Entry] = []
+        self.jumps: set[int] = set()
+
+    def stamps(self) -> tuple[int, int] | None:
+        """The first and last stamp of the pending messages, if they have stamps."""
+        first, last = self.pending[0][0], self.pending[-1][0]
+        return None if first is None else (first, max(first, last or 0))
+
+
+class Timeline:
+    """Times a channel by its stamps if they agree with the others', and else by arrival.
+
+    When every live, stamped channel has jumped back, the sampler starts anew. When only one has,
+    or one runs far ahead, that one has another clock.
+
+    Attributes:
+        inlets: For each channel, a function of (stamp or None, time received, vector).
+        lag: Time received minus time on the timeline.
+    """
+
+    def __init__(
+        self, sampler: Sampler, sampling: Sampling, jump: Callable[[], None], high: int, lag: int
+    ) -> None:
+        self.lag = lag
+        self._sampler, self._sampling, self._jump = sampler, sampling, jump
+        self._timeout, self._wait = sampling.timeout_ns, sampling.wait_ns
+        self._tracks = [_Track(lane) for lane in sampler.lanes]
+        self._checkers = [StampChecker(partial(self._add, track), high) for track in self._tracks]
+        self.inlets = [checker.add for checker in self._checkers]
+        self._reference: _Track | None = None
+        self._running = self._deciding = False
+
+    @property
+    def follows_stamps(self) -> bool:
+        """Whether stamps keep the time, and so will show a jump of the clock."""
+        return any(checker.high >= 0 for checker in self._checkers)
+
+    def expire(self, now: int) -> None:
+        """Take the decisions that have waited long enough."""
+        for checker in self._checkers:
+            checker.expire(now)
+        self._decide(now)
+        self._retime_runaways(now)
+        self._sampler.expire(now)
+
+    def finish(self) -> None:
+        """Emit what is pending."""
+        for checker in self._checkers:
+            checker.expire(None)
+        self._decide(None)
+        self._sampler.flush()
+
+    def restart(self) -> None:
+        """Close this stretch of time; the next messages begin another."""
+        self._sampler.flush()
+        self._sampler.clear()
+        self._jump()
+        self._running, self._reference = False, None
+        for track in self._tracks:
+            track.timing, track.jumped = _UNDECIDED, False
+
+    def _add(
+        self, track: _Track, stamp: int | None, received: int, vector: Vector, jumped: bool
+    ) -> None:
+        lane = track.lane
+        if track.timing is _BY_STAMP and stamp is not None and not jumped:
+            if track is self._reference:
+                if stamp > lane.newest:
+                    self.lag = received - stamp
+            elif not self._reference or received - self._reference.lane.heard > self._wait:
+                self._reference = track
+            self._sampler.add(lane, stamp, received, vector)
+        elif track.timing is _UNDECIDED or (jumped and track.timing is _BY_STAMP):
+            if jumped:
+                track.jumped |= track.timing is _BY_STAMP or not (track.pending or self._started)
+                track.jumps.add(len(track.pending))
+            track.timing = _UNDECIDED
+            track.pending.append((stamp, received, vector))
+            if lane.awaited:
+                lane.heard = received
+            self._decide(received)
+        elif stamp is not None and abs(received - self.lag - stamp) < SECOND:
+            track.timing, lane.by_arrival = _BY_STAMP, False
+            self._sampler.add(lane, max(stamp, lane.newest), received, vector)
+        else:
+            self._sampler.add(lane, max(received - self.lag, lane.newest + 1), received, vector)
+
+    @property
+    def _started(self) -> bool:
+        return any(lane.heard != NEVER and lane.period for lane in self._sampler.lanes)
+
+    def _decide(self, now: int | None) -> None:
+        """Settle the timing of pending messages; None means that no more will come."""
+        if self._deciding:
+            return
+        self._deciding = True
+        try:
+            while self._decide_one(now):
+                pass
+        finally:
+            self._deciding = False
+
+    def _decide_one(self, now: int | None) -> bool:
+        waiting = [track for track in self._tracks if track.pending]
+        if not waiting:
+            return False
+        overdue = [track for track in waiting if self._is_overdue(track, now)]
+        if any(track.jumped for track in waiting) and not self._old_clock_runs(waiting, now):
+            self.restart()
+        if not self._running:
+            if not overdue and any(t.lane.awaited and not t.pending for t in self._tracks):
+                return False
+            self._running = True
+            if stamped := [track for track in waiting if track.stamps()]:
+                self._reference = max(stamped, key=partial(self._standing, stamped))
+                self._release(self._reference, _BY_STAMP)
+            return True
+        for track in waiting:
+            stamps = track.stamps()
+            apart = self._distance_from_timeline(*stamps) if stamps and not track.jumped else None
+            if apart is not None and apart <= self._timeout:
+                self._release(track, _BY_STAMP)
+            elif not stamps or track in overdue or (apart or 0) > _SURELY_ANOTHER_CLOCK:
+                self._release(track, _BY_ARRIVAL)
+            else:
+                continue
+            return True
+        return False
+
+    def _is_overdue(self, track: _Track, now: int | None) -> bool:
+        full = len(track.pending) >= self._sampling.queue_depth
+        return now is None or full or has_waited(track.pending, now, self._wait)
+
+    def _old_clock_runs(self, waiting: list[_Track], now: int | None) -> bool:
+        """Whether a live channel has not jumped: it may yet, or the jump is one driver's own."""
+        now = max(track.pending[-1][1] for track in waiting) if now is None else now
+        return any(
+            track.timing is _BY_STAMP and track.lane.awaited and now - track.lane.heard < self._wait
+            for track in self._tracks
+        )
+
+    def _standing(self, stamped: list[_Track], track: _Track) -> tuple[int, int]:
+        """The best clock is the one most channels share, and then the nearest to the node's."""
+        first, received, _ = track.pending[0]
+        peers = sum(abs(other.pending[0][0] - first) <= self._wait for other in stamped)
+        return peers, -abs(received - first)
+
+    def _distance_from_timeline(self, first: int, last: int) -> int:
+        lanes = self._sampler.lanes
+        end = max(lane.newest for lane in lanes)
+        start = self._sampler.last_time
+        if start == NEVER:
+            start = min((lane.queue[0][0] for lane in lanes if lane.queue), default=end)
+        return 0 if end == NEVER else max(first - end, start - last, 0)
+
+    def _release(self, track: _Track, timing: _Timing) -> None:
+        pending, jumps = track.pending, track.jumps
+        if timing is _BY_ARRIVAL:
+            self._time_by_arrival(track, has_stamps=pending[0][0] is not None)
+        else:
+            track.timing, track.lane.by_arrival = timing, False
+        track.pending, track.jumps, track.jumped = [], set(), False
+        for index, (stamp, received, vector) in enumerate(pending):
+            self._add(track, stamp, received, vector, index > 0 and index in jumps)
+
+    def _time_by_arrival(self, track: _Track, has_stamps: bool) -> None:
+        lane = track.lane
+        track.timing, lane.by_arrival = _BY_ARRIVAL, True
+        if track is self._reference:
+            self._reference = next((t for t in self._tracks if t.timing is _BY_STAMP), None)
+            if self._reference:
+                self.lag = self._reference.lane.heard - self._reference.lane.newest
+        queued = [(received - self.lag, received, vector) for _, received, vector in lane.queue]
+        lane.queue.clear()
+        lane.queue.extend(sorted(queued, key=lambda entry: entry[0]))
+        lane.newest = lane.queue[-1][0] if queued else min(lane.newest, self._sampler.last_time)
+        if has_stamps:
+            lane.report(
+                f"the stamps on {lane.source.topic} disagree with the other channels', so it is "
+                "timed by arrival; if a topic is only late, raise sampling.timeout"
+            )
+
+    def _retime_runaways(self, now: int) -> None:
+        """Catch a channel whose stamps a live one is not catching up with."""
+        for track in self._tracks:
+            queue = track.lane.queue
+            if track.timing is not _UNDECIDED and has_waited(queue, now, self._wait):
+                time, received, _ = queue[0]
+                if any(
+                    other.timing is _BY_STAMP
+                    and other.lane.awaited
+                    and other.lane.newest < time
+                    and other.lane.heard > received + self._timeout
+                    for other in self._tracks
+                ):
+                    self._time_by_arrival(track, has_stamps=track.timing is _BY_STAMP)
