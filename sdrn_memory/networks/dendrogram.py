@@ -1,0 +1,221 @@
+"""Stage two of Su and Liu's method: a tree over the categories of any network."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .channels import Channel, Floats, Ints, integer
+from .dendrogram_cut import adopt_strays, choose_branches, inherit, linkage_of
+from .dendrogram_links import (
+    Blocks,
+    Cells,
+    Space,
+    gather_cells,
+    mean_squares,
+    spanning_tree,
+    variances,
+)
+from .packing import count_rows
+from .results import Categories
+
+# The automatic cut. Of n samples, density is measured over the NEIGHBOURS·√n nearest, and a group
+# holds at least SMALLEST_GROUP·√n. Contrasts are logarithms of ratios of distances.
+NEIGHBOURS = 0.3
+SMALLEST_GROUP = 0.7
+FEWEST_SAMPLES = 4.0
+FAINT_CONTRAST = 0.23
+CLEAR_CONTRAST = 0.55
+SPREAD = 1.3  # A category's own samples count as this much more scattered than they are.
+
+_FAR = 1e100  # Scaled coordinates stop here, so that their squares stay finite.
+
+
+@dataclass(frozen=True)
+class Fields:
+    """How a network's categories respond to samples, by channel.
+
+    Activation falls with Σ weight·‖shape·(offset/unit)‖²/size / Σ weight, over the channels that
+    a category has seen. The offset is from its centre; its box is where its samples lie.
+    """
+
+    categories: Categories
+    channels: Sequence[Channel]
+    units: Mapping[str, Floats]  # 0 leaves a dimension out.
+    shapes: Mapping[str, Floats] = field(default_factory=dict)  # n × size × size; or the identity.
+
+
+@dataclass(frozen=True, eq=False)
+class Dendrogram:
+    """A tree over categories.
+
+    Attributes:
+        ids: The category of each leaf, rising.
+        linkage: A SciPy linkage matrix. Two branches join at the least distance at which one
+            sample activates a category of each.
+        groups: Each leaf's group in the automatic cut.
+    """
+
+    ids: Ints
+    linkage: Floats
+    groups: Ints
+
+    def cut(self, n: int | None = None) -> dict[int, int]:
+        """{category: group}, with groups numbered from 0 in the order of their oldest category.
+
+        With `n`, the tree's top n branches, one of which may be a single stray category. Without,
+        as many groups as there are dense regions, with each stray given to the nearest.
+        """
+        count, groups = len(self.ids), self.groups
+        if n is not None:
+            nodes = np.arange(2 * count - 1)
+            nodes[2 * count - integer("the number of groups", n, 1, count) :] = -1
+            inherit(self.linkage, nodes)
+            groups = _numbered(nodes[:count])
+        return dict(zip(self.ids.tolist(), groups.tolist(), strict=True))
+
+
+def build_dendrogram(fields: Fields, samples: Mapping[str, Floats] | None) -> Dendrogram:
+    """The tree by the given checked samples, or by the categories' boxes and counts."""
+    ids = fields.categories.ids
+    if len(ids) < 2:
+        return Dendrogram(ids, np.empty((0, 4)), np.zeros(len(ids), np.int64))
+    graph = _Graph(fields, samples)
+    edges, heights = graph.tree(np.zeros(len(ids)), np.ones(len(ids)))
+    groups = np.empty(len(ids), np.int64)
+    groups[graph.order] = _dense_groups(graph, heights[-1])
+    return Dendrogram(ids, linkage_of(graph.order[edges], heights), _numbered(groups))
+
+
+class _Graph:
+    """The links between categories, which are numbered by their place in `order`."""
+
+    def __init__(self, fields: Fields, samples: Mapping[str, Floats] | None) -> None:
+        table, scaling = fields.categories, _Scaling(fields, samples)
+        centres = scaling.apply(table.centres)
+        self.order, starts = _compact_blocks(np.nan_to_num(centres))
+        self.space = scaling.space(centres, self.order)
+        self.blocks = _blocks(self.space.centres, starts)
+        if samples is None:
+            lows, highs = (scaling.apply(ends)[self.order] for ends in (table.lows, table.highs))
+            nothing = np.empty(0, np.int64)
+            self._cells = Cells(centres[:0], nothing, nothing, _boxes(lows, highs))
+            self.masses = table.counts[self.order].astype(np.float64)
+            self.variances = np.nansum((highs - lows) ** 2, axis=1) / 12
+        else:
+            self._cells = gather_cells(self.space, self.blocks, scaling.apply(samples))
+            self.masses = np.diff(self._cells.starts).astype(np.float64)
+            self.variances = variances(self._cells)
+        self._hulls = _boxes(
+            np.minimum(self.space.centres[:, 0], self._cells.boxes[:, 0]),
+            np.maximum(self.space.centres[:, 1], self._cells.boxes[:, 1]),
+        )
+
+    def tree(self, floors: Floats, gains: Floats) -> tuple[Ints, Floats]:
+        """The edges and heights of the spanning tree, rising. Unrelated parts join at the top."""
+        blocks = _blocks(self._hulls, self.blocks.starts)
+        edges, energies = spanning_tree(self.space, self._cells, self._hulls, blocks, floors, gains)
+        rising = np.argsort(energies, kind="stable")
+        heights = np.sqrt(energies[rising])
+        finite = np.isfinite(heights)
+        heights[~finite] = 2 * heights[finite].max(initial=0) or 1
+        return edges[rising], heights
+
+
+def _dense_groups(graph: _Graph, top_height: float) -> Ints:
+    """The automatic cut, on a tree in which no link is shorter than its ends' core distances.
+
+    So strays, and thin bridges of samples, join last and cannot chain two dense regions.
+    """
+    masses, root = graph.masses, math.sqrt(graph.masses.sum())
+    neighbours = max(FEWEST_SAMPLES, NEIGHBOURS * root)
+    # In an evenly filled disc, twice the mean squared distance is the squared radius.
+    cores = 2 * mean_squares(
+        graph.space, graph.blocks, masses, SPREAD * graph.variances, neighbours
+    )
+    cores = np.maximum(cores, (1e-6 * top_height) ** 2 + 1e-300)
+    # Distances cannot show a density finer than the categories, but their sample counts can.
+    gains = np.sqrt(neighbours / np.maximum(neighbours, masses))
+    edges, heights = graph.tree(cores, gains)
+    linkage = linkage_of(edges, heights)
+    groups = choose_branches(
+        linkage,
+        masses,
+        np.sqrt(cores * gains),
+        max(FEWEST_SAMPLES, SMALLEST_GROUP * root),
+        FAINT_CONTRAST * min(1, 2 / graph.space.sizes.sum()),  # Distances even out with dimension.
+        CLEAR_CONTRAST,
+    )
+    inherit(linkage, groups)
+    groups = groups[: len(masses)]
+    adopt_strays(edges, groups)
+    return groups
+
+
+class _Scaling:
+    """Coordinates in which the channels that count lie side by side, weighted and in units."""
+
+    def __init__(self, fields: Fields, samples: Mapping[str, Floats] | None) -> None:
+        self._fields = fields
+        weights = {channel.name: channel.weight for channel in fields.channels}
+        self._names = [
+            name
+            for name in fields.units
+            if weights[name] > 0 and (samples is None or name in samples)
+        ]
+        if not self._names:
+            raise ValueError("the dendrogram needs a learned channel with a weight above 0")
+        if samples is not None and not count_rows(samples):
+            raise ValueError("there are no samples; pass none at all to use the categories alone")
+        self._weights = np.array([weights[name] for name in self._names])
+        self._weights /= self._weights.sum()
+        self._sizes = np.array([len(fields.units[name]) for name in self._names], np.int64)
+        units = np.concatenate([fields.units[name] for name in self._names])
+        self._factors = np.repeat(np.sqrt(self._weights / self._sizes), self._sizes)
+        self._factors /= np.where(units > 1e-300, units, np.inf)
+
+    def apply(self, values: Mapping[str, Floats]) -> Floats:
+        scaled = np.ascontiguousarray(np.hstack([values[name] for name in self._names]))
+        with np.errstate(over="ignore"):
+            scaled *= self._factors
+        return scaled.clip(-_FAR, _FAR, out=scaled)
+
+    def space(self, centres: Floats, order: Ints) -> Space:
+        centres = centres[order]
+        seen = np.isfinite(centres[:, np.cumsum(self._sizes) - 1])
+        shapes, least_stretch = np.empty((0, 0)), 1.0
+        if self._fields.shapes:
+            parts = [self._fields.shapes[name][order] for name in self._names]
+            shapes = np.hstack([part.reshape(len(order), -1) for part in parts])
+            stretches = (np.linalg.svd(part, compute_uv=False).min() for part in parts)
+            least_stretch = float(np.clip(min(stretches), 1e-9, 1))
+        weights = np.ascontiguousarray(seen * self._weights)
+        return Space(_boxes(centres, centres), shapes, self._sizes, weights, least_stretch)
+
+
+def _boxes(lows: Floats, highs: Floats) -> Floats:
+    """Boxes from their corners, infinite where those are NaN."""
+    return np.stack([np.fmax(lows, -np.inf), np.fmin(highs, np.inf)], axis=1)
+
+
+def _blocks(boxes: Floats, starts: Ints) -> Blocks:
+    lows = np.minimum.reduceat(boxes[:, 0], starts[:-1])
+    return Blocks(starts, _boxes(lows, np.maximum.reduceat(boxes[:, 1], starts[:-1])))
+
+
+def _compact_blocks(points: Floats) -> tuple[Ints, Ints]:
+    """An order of the points, and where its runs start: the leaves of a k-d tree."""
+    runs = [np.arange(len(points))]
+    while len(runs[0]) > max(8, 0.7 * math.sqrt(len(points))):
+        halves = []
+        for run in runs:
+            widest = np.ptp(points[run], axis=0).argmax()
+            halves += np.array_split(run[np.argsort(points[run, widest], kind="stable")], 2)
+        runs = halves
+    return np.concatenate(runs), np.cumsum([0, *map(len, runs)])
+
+
+def _numbered(groups: Ints) -> Ints:
+    _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[inverse]
