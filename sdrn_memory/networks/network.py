@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .catalogue import Catalogue, sized_like
 from .channels import Channel, Floats, Ints, integer, number
+from .dendrogram import Dendrogram, Fields, build_dendrogram
 from .jit import bind
 from .packing import Packer, Sample, count_rows
 from .results import Categories, Grouping, Step
@@ -154,13 +155,19 @@ class Network(Catalogue):
         self.vigilance = vigilance
         self._rebuild(channels)
 
-    def categories(self) -> Categories:
-        """Every category's id, sample count, centre and box, in the channels' own units."""
+    def categories(self, channels: Sequence[str] | None = None) -> Categories:
+        """Every category's id, sample count, centre and box, in the channels' own units.
+
+        `channels` names those whose centres and boxes are wanted; by default, all.
+        """
+        wanted = self._names if channels is None else channels
+        for name in wanted:
+            self._packer.channel(name)
         order = np.argsort(self._rows[:, ID])
         starts, _ = self._block_starts(self.channels)
         centres, lows, highs = {}, {}, {}
         for index, (name, record) in enumerate(zip(self._names, self._net.channels, strict=True)):
-            if record["size"]:
+            if record["size"] and name in wanted:
                 blocks = self._rows[order, starts[index] : starts[index + 1]]
                 centres[name], lows[name], highs[name] = self._boxes(blocks, record)
         ids, counts = (self._rows[order, column].astype(np.int64) for column in (ID, COUNT))
@@ -170,6 +177,15 @@ class Network(Catalogue):
         """M: what each dimension's differences are divided by. 0 where nothing has varied yet."""
         ranges = self._ranges()
         return {name: ranges[part].copy() for name, part in self.slices.items()}
+
+    def dendrogram(self, samples: Sample | None = None) -> Dendrogram:
+        """A tree over the categories, by the samples' shared activation or else by their boxes."""
+        parts = None if samples is None else self._packer.checked_many(samples)
+        return build_dendrogram(self._fields(), parts)
+
+    def _fields(self) -> Fields:
+        """How the categories respond to samples, for the dendrogram."""
+        return Fields(self.categories(), self.channels, self.ranges())
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_learn": None, "_predict": None}
