@@ -38,10 +38,20 @@ GENERAL = {
     "learning_rate": Declaration(
         float,
         None,
-        "How far a category's box grows toward a sample. Unset, 0.8.",
+        "How far a category moves toward a sample. Unset, 0.8 for sdrn, and 0.05 for quadratic, "
+        "which allows at most 0.5.",
         above=0,
         at_most=1,
-        models=("sdrn",),
+        models=("sdrn", "quadratic"),
+    ),
+    "sharpness": Declaration(
+        float,
+        None,
+        "How narrow a new neuron is: higher gives more, smaller categories. Unset, the model's "
+        "own default.",
+        at_least=1e-3,
+        at_most=1e6,
+        models=("quadratic",),
     ),
     "global_learning_rate": Declaration(
         float,
@@ -97,8 +107,8 @@ GENERAL = {
     ),
     "episodes.gap": Declaration(
         float,
-        None,
-        "Seconds without a sample that end an unmarked episode. Unset, the memory's own default.",
+        30.0,
+        "Seconds without a sample that end an unmarked episode.",
         above=0,
         at_most=_YEARS_100,
     ),

@@ -71,7 +71,7 @@ def _leaves(
     if id(node) in seen:
         raise ValueError(f"{where}: ROS does not allow YAML aliases")
     seen.add(id(node))
-    if not isinstance(node, yaml.MappingNode):
+    if not (isinstance(node, yaml.MappingNode) and node.value):
         yield keys, node
         return
     for key, child in node.value:
@@ -86,7 +86,7 @@ def _value(node: yaml.Node, where: str) -> Any:
         if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
             raise ValueError(f"{where}: a list may hold only numbers or text")
         return [_value(item, where) for item in node.value]
-    if node.style:
+    if isinstance(node, yaml.ScalarNode) and node.style:
         return node.value
     if not node.value:
         raise ValueError(f"{where} has no value")

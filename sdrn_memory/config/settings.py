@@ -175,9 +175,9 @@ class Settings:
         else:
             last_word = key.rpartition(".")[2]
             misplaced = [known for known in self._declared if known.endswith(f".{last_word}")]
+            if key.count(".") == 2 and last_word in CHANNEL:
+                misplaced = ["channels." + key.partition(".")[2]]
             hint = f"; did you mean {misplaced[0]}?" if misplaced else suggestion(key, GENERAL)
-            if not hint and key.count(".") == 2:
-                hint = suggestion(key, ["channels." + key.partition(".")[2]])
             hint = hint or f"; the settings are {', '.join(GENERAL)} and channels"
         raise ValueError(f"{shown} is not a setting{hint}")
 

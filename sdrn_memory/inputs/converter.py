@@ -55,9 +55,14 @@ class Converter:
     """
 
     def __init__(
-        self, source: Source, message_type: str, early: Sequence[Any], facts: dict[str, Any]
+        self,
+        source: Source,
+        message_type: str,
+        early: Sequence[Any],
+        facts: dict[str, Any],
+        report: Callable[[str], None],
     ) -> None:
-        self._source, self._type, self._facts = source, message_type, facts
+        self._source, self._type, self._facts, self._report = source, message_type, facts, report
         known = KNOWN_TYPES.get(message_type, MessageType((), {}))
         first = early[0]
         if source.joints and message_type != _JOINTS:
@@ -144,12 +149,14 @@ class Converter:
         return paths
 
     def _find(self, path: str, early: Sequence[Any]) -> list[Part]:
+        if self._type == "geometry_msgs/Pose2D" and path in ("theta", "angle(theta)"):
+            return [as_angle(part) for part in find_parts(early[0], "theta")]
         if angle := re.fullmatch(r"angle\((.*)\)", path):
             return [as_angle(part) for part in self._find(angle[1], early)]
         if self._type == _JOINTS and path.partition("[")[0] in sensors.JOINT_FIELDS:
             if path not in sensors.JOINT_FIELDS:
                 raise FieldError(f"{path}: joints come in any order, so pick them with `joints`")
-            read = sensors.joint_reader(early, path, self._source, self._facts)
+            read = sensors.joint_reader(early, path, self._source, self._facts, self._report)
             return [Part(path, read)] if read else []
         if (self._type, path) == ("sensor_msgs/LaserScan", "ranges"):
             return [Part(path, sensors.scan_reader(early[0], self._source, self._facts))]
@@ -157,8 +164,6 @@ class Converter:
             return [Part(path, sensors.read_range)]
         if (self._type, path) == (_FIX, "east_north"):
             return [Part(path, sensors.east_north_reader(early[0], self._facts))]
-        if (self._type, path) == ("geometry_msgs/Pose2D", "theta"):
-            return [as_angle(part) for part in find_parts(early[0], path)]
         return find_parts(early[0], path)
 
 

@@ -71,10 +71,13 @@ class Intake:
         self._check_settings()
 
     def take(self, message: Any, message_type: str, now: int) -> None:
-        """Handle one message, received at `now`."""
+        """Handle one message, received at `now`; None stands for one that was unreadable."""
         self.received += 1
         self.heard = now
         converter = self._converter
+        if message is None:
+            self._reject(ValueError(f"it cannot be decoded as {message_type}"), 1)
+            return
         if converter is None:
             self._type = short_type(message_type)
             self._early.append((message, now))
@@ -138,7 +141,7 @@ class Intake:
     def _begin(self, early: list[Any]) -> Converter:
         same_type = self._layout.get("type") == self._type
         facts = copy.deepcopy(self._layout.get("facts", {})) if same_type else {}
-        converter = Converter(self.source, self._type, early, facts)
+        converter = Converter(self.source, self._type, early, facts, self.report)
         self.is_plain = self._type in PLAIN_TYPES
         self._has_header = "stamp" in field_names(getattr(early[0], "header", None))
         self._check_columns(converter)

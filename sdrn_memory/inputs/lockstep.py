@@ -24,7 +24,7 @@ class Lockstep:
         self,
         sources: Sequence[Source],
         sampling: Sampling,
-        emit: Callable[[int, Sample], None],
+        emit: Callable[[int, Sample, int], None],
         jump: Callable[[], None],
     ) -> None:
         self.queues: list[deque[Entry]] = [deque() for _ in sources]
@@ -104,7 +104,9 @@ class Lockstep:
         if jumped:
             self._jump()
         if stamp is None:
-            stamp = received - self.lag
+            self._emit(received - self.lag, sample, 0)
+        elif stamp < self.checker.high:
+            self._emit(stamp, sample, self.checker.high - stamp)
         else:
             self.lag = received - stamp
-        self._emit(stamp, sample)
+            self._emit(stamp, sample, 0)

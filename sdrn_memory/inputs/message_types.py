@@ -53,9 +53,7 @@ KNOWN_TYPES = {
     **_family("Pose", _POSE, _ESTIMATED_POSE),
     **_family("Twist", _TWIST, _TWIST),
     **_family("Accel", _ACCEL, _ACCEL),
-    "geometry_msgs/Pose2D": MessageType(
-        ("x", "y", "angle(theta)"), {"x": 0.05, "y": 0.05, "theta": _ANGLE}
-    ),
+    "geometry_msgs/Pose2D": _all_of({"x": 0.05, "y": 0.05, "theta": _ANGLE}),
     "geometry_msgs/Point": _all_of(dict.fromkeys("xyz", 0.01)),
     "geometry_msgs/PointStamped": _all_of({"point": 0.01}),
     "geometry_msgs/Vector3": _all_of(dict.fromkeys("xyz", 0)),

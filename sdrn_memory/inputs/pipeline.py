@@ -185,11 +185,12 @@ class Pipeline:
         for entry, inlet in sorted(waiting, key=lambda each: each[0][1]):
             inlet(*entry)
 
-    def _observe(self, stamp: int, sample: Sample) -> None:
+    def _observe(self, stamp: int, sample: Sample, late_by: int = 0) -> None:
+        """A late sample is recorded as of the present, or it would break the episode."""
         for name, vector in sample.items():
             if type(vector) is tuple:  # Tuples are the quickest to make, arrays to learn from.
                 sample[name] = array("d", vector)
-        step = self._memory.observe(stamp, sample)
+        step = self._memory.observe(stamp + late_by, sample)
         self.samples += 1
         if self._on_step:
             self._on_step(stamp, step)

@@ -5,7 +5,7 @@ vector means the same after a restart.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,11 @@ def check_fix(fix: Any) -> None:
 
 
 def joint_reader(
-    early: Sequence[Any], field: str, source: Source, facts: dict[str, Any]
+    early: Sequence[Any],
+    field: str,
+    source: Source,
+    facts: dict[str, Any],
+    report: Callable[[str], None],
 ) -> Reader | None:
     """The last value heard of each joint's `field`, by name; None if no joint reports it."""
     values: dict[str, float] = {}
@@ -120,13 +124,18 @@ def joint_reader(
     joints = facts.setdefault("joints", {}).setdefault(
         field, [name for name in wanted if name in values or name not in heard]
     )
+    known = set(joints)
 
     def read(state: Any) -> Vector:
         hear(state)
+        if not source.joints and not values.keys() <= known:
+            names = ", ".join(sorted(values.keys() - known))
+            known.update(values)
+            report(f"the {field} of {names} came too late to be used: list all under `joints`")
         try:
             return tuple([values[name] for name in joints])
         except KeyError as missing:
-            known = ", ".join(sorted(values)) or "none"
-            raise FieldError(f"no {field} of joint {missing} so far; heard: {known}") from None
+            names = ", ".join(sorted(values)) or "none"
+            raise FieldError(f"no {field} of joint {missing} so far; heard: {names}") from None
 
     return read if joints else None

@@ -7,7 +7,7 @@ from sdrn_memory.inputs.options import SECOND
 
 JUMP = SECOND // 2
 _HOLD = SECOND
-_YOUNG_CLOCK = 3600 * SECOND
+_HOUR = 3600 * SECOND
 _BURST_LENGTH = 1000
 
 Entry = tuple[Any, int, Any]
@@ -17,8 +17,8 @@ Entry = tuple[Any, int, Any]
 class StampChecker:
     """Passes each item on as (stamp or None, time received, item, whether the clock jumped back).
 
-    A stamp of zero, or one far back, is held until the next shows what it meant: zero may be the
-    start of a simulation or a driver that sets no stamps, and one late message is not a jump.
+    A stamp that is zero, far back or far ahead is held until the next shows what it meant: zero
+    may be the start of a simulation or a driver that sets no stamps, and one stray is not a jump.
     """
 
     def __init__(self, sink: Callable[[int | None, int, Any, bool], None], high: int = -1) -> None:
@@ -31,7 +31,7 @@ class StampChecker:
 
     def add(self, stamp: int | None, received: int, item: Any) -> None:
         """Take the next item; `stamp` is None if it has no header."""
-        if self._usual and stamp and stamp > self.high:
+        if self._usual and stamp and 0 < stamp - self.high < _HOUR:
             self.high = stamp
             self._sink(stamp, received, item, False)
         elif stamp is None or stamp < 0:
@@ -52,6 +52,8 @@ class StampChecker:
         self._after_zero, self._after_late = stamp == 0, False
         if (stamp == 0 and after_zero) or (self._stuck and abs(stamp - self.high) <= SECOND):
             self._sink(None, received, item, False)
+        elif self.high >= 0 and stamp - self.high >= _HOUR:
+            self._held = (stamp, received, item)
         elif stamp > max(self.high, 0):
             self.high, self._usual, self._stuck, self._repeats = stamp, True, False, 0
             self._sink(stamp, received, item, False)
@@ -68,8 +70,12 @@ class StampChecker:
 
     def _release(self, following: int) -> None:
         (stamp, received, item), self._held = self._held or (0, 0, None), None
-        could_be_real = stamp or 0 < following < _YOUNG_CLOCK
-        if could_be_real and 0 < following < self.high - JUMP // 2:
+        could_be_real = stamp or 0 < following < _HOUR
+        if stamp - self.high >= _HOUR:
+            wild = 0 < following < stamp - _HOUR // 2
+            self.high = self.high if wild else stamp
+            self._sink(None if wild else stamp, received, item, False)
+        elif could_be_real and 0 < following < self.high - JUMP // 2:
             self._jump(stamp, received, item)
         elif stamp or (could_be_real and self.high < 0):
             self._after_late = stamp > 0

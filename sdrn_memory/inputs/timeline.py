@@ -101,7 +101,7 @@ class Timeline:
             self._sampler.add(lane, stamp, received, vector)
         elif track.timing is _UNDECIDED or (jumped and track.timing is _BY_STAMP):
             if jumped:
-                track.jumped |= track.timing is _BY_STAMP or not (track.pending or self._started)
+                track.jumped |= track.timing is _BY_STAMP or not (track.pending or self._running)
                 track.jumps.add(len(track.pending))
             track.timing = _UNDECIDED
             track.pending.append((stamp, received, vector))
@@ -113,10 +113,6 @@ class Timeline:
             self._sampler.add(lane, max(stamp, lane.newest), received, vector)
         else:
             self._sampler.add(lane, max(received - self.lag, lane.newest + 1), received, vector)
-
-    @property
-    def _started(self) -> bool:
-        return any(lane.heard != NEVER and lane.period for lane in self._sampler.lanes)
 
     def _decide(self, now: int | None) -> None:
         """Settle the timing of pending messages; None means that no more will come."""
@@ -133,28 +129,46 @@ class Timeline:
         waiting = [track for track in self._tracks if track.pending]
         if not waiting:
             return False
-        overdue = [track for track in waiting if self._is_overdue(track, now)]
-        if any(track.jumped for track in waiting) and not self._old_clock_runs(waiting, now):
-            self.restart()
         if not self._running:
-            if not overdue and any(t.lane.awaited and not t.pending for t in self._tracks):
-                return False
-            self._running = True
-            if stamped := [track for track in waiting if track.stamps()]:
-                self._reference = max(stamped, key=partial(self._standing, stamped))
-                self._release(self._reference, _BY_STAMP)
-            return True
+            return self._start(waiting, now)
         for track in waiting:
-            stamps = track.stamps()
-            apart = self._distance_from_timeline(*stamps) if stamps and not track.jumped else None
-            if apart is not None and apart <= self._timeout:
-                self._release(track, _BY_STAMP)
-            elif not stamps or track in overdue or (apart or 0) > _SURELY_ANOTHER_CLOCK:
-                self._release(track, _BY_ARRIVAL)
-            else:
-                continue
+            if not track.jumped and (timing := self._timing_of(track, now)):
+                self._release(track, timing)
+                return True
+        jumped = [track for track in waiting if track.jumped]
+        if jumped and not self._old_clock_runs(jumped, now):
+            self.restart()
             return True
+        for track in jumped:
+            if self._is_overdue(track, now):
+                self._release(track, _BY_ARRIVAL)
+                return True
         return False
+
+    def _start(self, waiting: list[_Track], now: int | None) -> bool:
+        """Choose the clock, once every live channel has spoken."""
+        all_spoke = all(track.pending or not track.lane.awaited for track in self._tracks)
+        if not all_spoke and not any(self._is_overdue(track, now) for track in waiting):
+            return False
+        if any(track.jumped for track in waiting):
+            self.restart()
+        self._running = True
+        if stamped := [track for track in waiting if track.stamps()]:
+            self._reference = max(stamped, key=partial(self._standing, stamped))
+            self._release(self._reference, _BY_STAMP)
+        return True
+
+    def _timing_of(self, track: _Track, now: int | None) -> _Timing | None:
+        """None while its stamps may yet meet the others', as in a burst."""
+        stamps = track.stamps()
+        if not stamps:
+            return _BY_ARRIVAL
+        apart = self._distance_from_timeline(*stamps)
+        if apart <= self._timeout:
+            return _BY_STAMP
+        return (
+            _BY_ARRIVAL if apart > _SURELY_ANOTHER_CLOCK or self._is_overdue(track, now) else None
+        )
 
     def _is_overdue(self, track: _Track, now: int | None) -> bool:
         full = len(track.pending) >= self._sampling.queue_depth
