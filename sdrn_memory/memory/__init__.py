@@ -1,0 +1,55 @@
+"""Events, episodes, recall and the file that keeps them."""
+
+from sdrn_memory.memory.directory import MemoryDirectory
+from sdrn_memory.memory.errors import (
+    AlreadyExistsError,
+    DamagedError,
+    ForeignError,
+    LockedError,
+    MismatchError,
+    NewerFormatError,
+    NotFoundError,
+    ReadOnlyError,
+    StorageError,
+    UnreadableError,
+)
+from sdrn_memory.memory.limits import MAX_CUE_LENGTH, MAX_RESULTS
+from sdrn_memory.memory.memory import DEFAULT_EPISODE_GAP, Memory
+from sdrn_memory.memory.records import (
+    Episode,
+    EpisodeHit,
+    Event,
+    EventTable,
+    History,
+    Hit,
+    Info,
+    Status,
+)
+from sdrn_memory.memory.view import Filters
+
+__all__ = [
+    "DEFAULT_EPISODE_GAP",
+    "MAX_CUE_LENGTH",
+    "MAX_RESULTS",
+    "AlreadyExistsError",
+    "DamagedError",
+    "Episode",
+    "EpisodeHit",
+    "Event",
+    "EventTable",
+    "Filters",
+    "ForeignError",
+    "History",
+    "Hit",
+    "Info",
+    "LockedError",
+    "Memory",
+    "MemoryDirectory",
+    "MismatchError",
+    "NewerFormatError",
+    "NotFoundError",
+    "ReadOnlyError",
+    "Status",
+    "StorageError",
+    "UnreadableError",
+]

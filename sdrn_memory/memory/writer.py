@@ -1,0 +1,137 @@
+"""The threads that keep the file up to date, so that the sample path never waits for the disk."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from sdrn_memory.memory import database, store
+from sdrn_memory.memory.live import Live
+from sdrn_memory.memory.store import Batch
+
+# A change waits this long for others to join it, which leaves the rest of a second for the disk.
+FLUSH_SECONDS = 0.4
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    """A thread that runs a job a little while after it is woken, and again after a failure.
+
+    `error` is the last run's message, or "" if it went well.
+    """
+
+    def __init__(self, name: str, delay: float, job: Callable[[], None]) -> None:
+        self.error = ""
+        self._delay, self._job = delay, job
+        self._wanted, self._stopped = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        """Ask for a run."""
+        self._wanted.set()
+
+    def run(self) -> None:
+        """Run the job in the caller's thread."""
+        try:
+            self._job()
+        except Exception as error:
+            if not self.error:
+                logger.error("%s failed, and will be tried again: %s", self._thread.name, error)
+            self.error = str(error) or type(error).__name__
+            self.wake()
+            raise
+        self.error = ""
+
+    def stop(self) -> None:
+        """Let a run finish, and start no other."""
+        self._stopped.set()
+        self.wake()
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while self._wanted.wait() and not self._stopped.wait(self._delay):
+            self._wanted.clear()
+            if self._stopped.is_set():
+                return
+            try:
+                self.run()
+            except Exception:
+                continue  # `run` has reported it and asked for another try
+
+
+class Writer:
+    """Saves each batch of changes in one transaction. The caller holds the file's lock."""
+
+    def __init__(self, live: Live, readers: database.Readers) -> None:
+        self._live, self._path = live, readers.path
+        self._lock = threading.RLock()
+        # A batch that failed is written before any other, since those build on it.
+        self._batch: Batch | None = None
+        self._batch_changed_at: float | None = None
+        self.on_saved: Callable[[], None] = lambda: None
+        with database.translated(self._path):
+            self._db = database.connect_writer(self._path)
+        try:
+            self._write(closed=False)
+        except BaseException:
+            database.close_writer(self._db)
+            raise
+        self.worker = Worker("saving the memory", FLUSH_SECONDS, self._flush)
+        live.on_change = self.worker.wake
+
+    @property
+    def unsaved_age(self) -> float:
+        """Seconds since the oldest change that is not on disk."""
+        since = self._batch_changed_at or self._live.changed_at
+        return time.monotonic() - since if since else 0.0
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """The writing connection, for changes that are made all together or not at all."""
+        with self._lock, database.translated(self._path), database.transaction(self._db) as db:
+            yield db
+
+    def flush(self) -> None:
+        """Return once every change so far is on disk."""
+        self.worker.run()
+
+    def checkpoint(self) -> bool:
+        """Move the log into the file and empty it. False if a reader is in the way."""
+        with self._lock, database.translated(self._path):
+            return database.checkpoint(self._db)
+
+    def finish(self) -> None:
+        """Save the last changes, and promise that no more ids will be handed out."""
+        with self._lock:
+            self._write(closed=True)
+
+    def close(self) -> None:
+        """Stop, without saving."""
+        self.worker.stop()
+        with self._lock:
+            database.close_writer(self._db)
+
+    def _flush(self) -> None:
+        with self._lock:
+            if self._batch or self._live.changed_at is not None:
+                self._write(closed=False)
+                self.on_saved()
+
+    def _write(self, *, closed: bool) -> None:
+        if self._batch:
+            self._commit(self._batch, closed=False)
+        with self._live.lock:
+            self._batch_changed_at = self._live.changed_at
+            self._batch = self._live.take_batch()
+        self._commit(self._batch, closed=closed)
+
+    def _commit(self, batch: Batch, *, closed: bool) -> None:
+        with self.transaction() as db:
+            store.write(db, batch, closed=closed)
+        with self._live.lock:
+            self._live.saved(batch)
+            self._batch = self._batch_changed_at = None
