@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .box_tree import boxes_of, compact_order, tree_over
 from .channels import Channel, Floats, Ints, integer
 from .dendrogram_cut import adopt_strays, choose_branches, inherit, linkage_of
 from .dendrogram_links import (
-    Blocks,
     Cells,
     Space,
     gather_cells,
@@ -20,14 +20,13 @@ from .dendrogram_links import (
 from .packing import count_rows
 from .results import Categories
 
-# The automatic cut. Of n samples, density is measured over the NEIGHBOURS·√n nearest, and a group
-# holds at least SMALLEST_GROUP·√n. Contrasts are logarithms of ratios of distances.
+# Of n samples, density is measured over the NEIGHBOURS·√n nearest, and a group holds at least
+# SMALLEST_GROUP·√n.
 NEIGHBOURS = 0.3
 SMALLEST_GROUP = 0.7
 FEWEST_SAMPLES = 4.0
-FAINT_CONTRAST = 0.23
-CLEAR_CONTRAST = 0.55
 SPREAD = 1.3  # A category's own samples count as this much more scattered than they are.
+OVERHANG = 0.1  # Samples that are not given count as reaching this much of a side past their box.
 
 _FAR = 1e100  # Scaled coordinates stop here, so that their squares stay finite.
 
@@ -88,34 +87,44 @@ def build_dendrogram(fields: Fields, samples: Mapping[str, Floats] | None) -> De
     return Dendrogram(ids, linkage_of(graph.order[edges], heights), _numbered(groups))
 
 
+def warm_up() -> None:
+    """Compile or load the dendrogram's kernels now: unlike running them, that holds the GIL."""
+    ids, points = np.arange(2), {"x": np.eye(2)}
+    table = Categories(ids, ids + 1, points, points, points)
+    build_dendrogram(Fields(table, [Channel("x")], {"x": np.ones(2)}), points)
+
+
 class _Graph:
     """The links between categories, which are numbered by their place in `order`."""
 
     def __init__(self, fields: Fields, samples: Mapping[str, Floats] | None) -> None:
         table, scaling = fields.categories, _Scaling(fields, samples)
         centres = scaling.apply(table.centres)
-        self.order, starts = _compact_blocks(np.nan_to_num(centres))
+        self.order, starts = compact_order(np.nan_to_num(centres))
         self.space = scaling.space(centres, self.order)
-        self.blocks = _blocks(self.space.centres, starts)
+        self.by_centre = tree_over(self.space.centres, starts)
         if samples is None:
             lows, highs = (scaling.apply(ends)[self.order] for ends in (table.lows, table.highs))
-            nothing = np.empty(0, np.int64)
-            self._cells = Cells(centres[:0], nothing, nothing, _boxes(lows, highs))
+            sides, nothing = highs - lows, np.empty(0, np.int64)
+            boxes = boxes_of(lows - OVERHANG * sides, highs + OVERHANG * sides)
+            self._cells = Cells(centres[:0], nothing, nothing, boxes)
             self.masses = table.counts[self.order].astype(np.float64)
-            self.variances = np.nansum((highs - lows) ** 2, axis=1) / 12
+            self.variances = np.nansum(sides**2, axis=1) / 12
         else:
-            self._cells = gather_cells(self.space, self.blocks, scaling.apply(samples))
+            self._cells = gather_cells(self.space, self.by_centre, scaling.apply(samples))
             self.masses = np.diff(self._cells.starts).astype(np.float64)
             self.variances = variances(self._cells)
-        self._hulls = _boxes(
+        self._hulls = boxes_of(
             np.minimum(self.space.centres[:, 0], self._cells.boxes[:, 0]),
             np.maximum(self.space.centres[:, 1], self._cells.boxes[:, 1]),
         )
+        self._by_hull = tree_over(self._hulls, starts)
 
     def tree(self, floors: Floats, gains: Floats) -> tuple[Ints, Floats]:
         """The edges and heights of the spanning tree, rising. Unrelated parts join at the top."""
-        blocks = _blocks(self._hulls, self.blocks.starts)
-        edges, energies = spanning_tree(self.space, self._cells, self._hulls, blocks, floors, gains)
+        edges, energies = spanning_tree(
+            self.space, self._cells, self._by_hull, self._hulls, floors, gains
+        )
         rising = np.argsort(energies, kind="stable")
         heights = np.sqrt(energies[rising])
         finite = np.isfinite(heights)
@@ -130,23 +139,18 @@ def _dense_groups(graph: _Graph, top_height: float) -> Ints:
     """
     masses, root = graph.masses, math.sqrt(graph.masses.sum())
     neighbours = max(FEWEST_SAMPLES, NEIGHBOURS * root)
-    # In an evenly filled disc, twice the mean squared distance is the squared radius.
-    cores = 2 * mean_squares(
-        graph.space, graph.blocks, masses, SPREAD * graph.variances, neighbours
+    squares = mean_squares(
+        graph.space, graph.by_centre, masses, SPREAD * graph.variances, neighbours
     )
-    cores = np.maximum(cores, (1e-6 * top_height) ** 2 + 1e-300)
+    # In an evenly filled disc, twice the mean squared distance is the squared radius.
+    cores, wider_cores = np.maximum(2 * squares, (1e-6 * top_height) ** 2 + 1e-300)
+    thinness = np.log2(wider_cores / cores)
     # Distances cannot show a density finer than the categories, but their sample counts can.
     gains = np.sqrt(neighbours / np.maximum(neighbours, masses))
     edges, heights = graph.tree(cores, gains)
     linkage = linkage_of(edges, heights)
-    groups = choose_branches(
-        linkage,
-        masses,
-        np.sqrt(cores * gains),
-        max(FEWEST_SAMPLES, SMALLEST_GROUP * root),
-        FAINT_CONTRAST * min(1, 2 / graph.space.sizes.sum()),  # Distances even out with dimension.
-        CLEAR_CONTRAST,
-    )
+    least_mass, width = max(FEWEST_SAMPLES, SMALLEST_GROUP * root), graph.space.sizes.sum()
+    groups = choose_branches(linkage, masses, np.sqrt(cores * gains), thinness, least_mass, width)
     inherit(linkage, groups)
     groups = groups[: len(masses)]
     adopt_strays(edges, groups)
@@ -191,29 +195,7 @@ class _Scaling:
             stretches = (np.linalg.svd(part, compute_uv=False).min() for part in parts)
             least_stretch = float(np.clip(min(stretches), 1e-9, 1))
         weights = np.ascontiguousarray(seen * self._weights)
-        return Space(_boxes(centres, centres), shapes, self._sizes, weights, least_stretch)
-
-
-def _boxes(lows: Floats, highs: Floats) -> Floats:
-    """Boxes from their corners, infinite where those are NaN."""
-    return np.stack([np.fmax(lows, -np.inf), np.fmin(highs, np.inf)], axis=1)
-
-
-def _blocks(boxes: Floats, starts: Ints) -> Blocks:
-    lows = np.minimum.reduceat(boxes[:, 0], starts[:-1])
-    return Blocks(starts, _boxes(lows, np.maximum.reduceat(boxes[:, 1], starts[:-1])))
-
-
-def _compact_blocks(points: Floats) -> tuple[Ints, Ints]:
-    """An order of the points, and where its runs start: the leaves of a k-d tree."""
-    runs = [np.arange(len(points))]
-    while len(runs[0]) > max(8, 0.7 * math.sqrt(len(points))):
-        halves = []
-        for run in runs:
-            widest = np.ptp(points[run], axis=0).argmax()
-            halves += np.array_split(run[np.argsort(points[run, widest], kind="stable")], 2)
-        runs = halves
-    return np.concatenate(runs), np.cumsum([0, *map(len, runs)])
+        return Space(boxes_of(centres, centres), shapes, self._sizes, weights, least_stretch)
 
 
 def _numbered(groups: Ints) -> Ints:

@@ -8,6 +8,10 @@ from .channels import Floats, Ints
 from .dendrogram_links import root_of
 from .jit import kernel
 
+# A branch's contrast is the mean, over its samples, of log(height of its split / core distance).
+FAINT_CONTRAST = 0.23  # In two dimensions; less in more, where distances even out.
+CLEAR_CONTRAST = 0.52  # In a sheet, the branch is then about three times as dense as the split.
+
 
 @kernel
 def linkage_of(edges: Ints, heights: Floats) -> Floats:
@@ -34,36 +38,40 @@ def inherit(linkage: Floats, groups: Ints) -> None:
 
 @kernel
 def choose_branches(
-    linkage: Floats, masses: Floats, cores: Floats, least_mass: float, faint: float, clear: float
+    linkage: Floats, masses: Floats, cores: Floats, thinness: Floats, least_mass: float, width: int
 ) -> Ints:
     """The nodes to take as groups: each one's own number, and -1 for the others.
 
-    A branch's contrast is the mean, over its samples, of log(height of its split / core distance).
-    A split counts if both sides have `least_mass` and more than `faint` contrast. It is always
-    made if both have `clear` contrast; otherwise if the sides' samples stay together longer in them
-    than in their parent, in log height, which is HDBSCAN's excess of mass.
+    A split counts if both sides have `least_mass` and more than faint contrast. It is always made
+    if both have clear contrast. Otherwise it is made if the samples stay together longer in the
+    sides than in their parent, in log height: HDBSCAN's excess of mass.
+
+    `thinness` is 1 in a sheet of samples and 2 along a thread, where chance leaves wider gaps.
     """
     count = len(masses)
-    nodes = 2 * count - 1
-    mass, core_logs, joining_logs = np.zeros(nodes), np.zeros(nodes), np.zeros(nodes)
-    below = np.full(nodes, -1.0)  # The stability of the best choice of branches under a node.
-    contrast, distinct = np.full(nodes, -np.inf), np.zeros(nodes, np.bool_)
-    groups = np.full(nodes, -1)
+    nodes, faint = 2 * count - 1, FAINT_CONTRAST * min(1, 2 / width)
+    # Sums over each node's samples.
+    mass, thin, core_logs, joining_logs = np.zeros((4, nodes))
     for leaf in range(count):
-        mass[leaf] = masses[leaf]
+        mass[leaf], thin[leaf] = masses[leaf], masses[leaf] * thinness[leaf]
         core_logs[leaf] = joining_logs[leaf] = masses[leaf] * math.log(cores[leaf])
+    contrast, groups = np.full(nodes, -np.inf), np.full(nodes, -1)
+    distinct, clear = np.zeros((2, nodes), np.bool_)
+    below = np.full(nodes, -1.0)  # The stability of the best choice of branches under a node.
     for step in range(count - 1):
         node, level = count + step, math.log(linkage[step, 2])
         first, second = int(linkage[step, 0]), int(linkage[step, 1])
-        mass[node] = mass[first] + mass[second]
-        core_logs[node] = core_logs[first] + core_logs[second]
+        for sums in (mass, thin, core_logs):
+            sums[node] = sums[first] + sums[second]
         joining_logs[node] = mass[node] * level
         for branch in (first, second):
             if mass[branch] >= least_mass:
                 contrast[branch] = level - core_logs[branch] / mass[branch]
                 distinct[branch] = contrast[branch] > faint or below[branch] >= 0
+                allowance = min(max(thin[branch] / mass[branch], 1), 2)
+                clear[branch] = contrast[branch] > CLEAR_CONTRAST * allowance
         if distinct[first] and distinct[second]:
-            below[node] = np.inf if min(contrast[first], contrast[second]) > clear else 0
+            below[node] = np.inf if clear[first] and clear[second] else 0
             for branch in (first, second):
                 stability = mass[branch] * level - joining_logs[branch]
                 if stability >= below[branch]:

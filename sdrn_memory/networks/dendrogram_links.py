@@ -1,8 +1,7 @@
 """Searches among categories for the dendrogram: winners, densities and minimum spanning trees.
 
-All are exact. The categories come in compact blocks of about √n, and a search skips each block
-whose bounding box is too far away. Where a category never saw a channel its boxes are infinite,
-so that the channel adds nothing to a distance.
+All are exact. Where a category never saw a channel its boxes are infinite, so that the channel
+adds nothing to a distance.
 """
 
 import math
@@ -10,25 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .box_tree import NOBODY, BoxTree, begin_search, mark_owners, next_block, squared_gap
 from .channels import Floats, Ints
 from .jit import kernel, lean_kernel
 
+Terms = tuple[Floats, Floats, Floats, Ints]
+
 
 class Space(NamedTuple):
-    """Categories in scaled coordinates. Boxes are n × 2 × width: the low and the high corner."""
+    """Categories in scaled coordinates."""
 
     centres: Floats  # As boxes.
     shapes: Floats  # Each channel's matrix, applied to the offset from the centre; may be empty.
     sizes: Ints  # Of the channels.
     weights: Floats  # n × channels; 0 where the category never saw the channel.
     least_stretch: float  # No shape shortens an offset by more than this factor.
-
-
-class Blocks(NamedTuple):
-    """Runs of consecutive categories, with a box around each run."""
-
-    starts: Ints
-    boxes: Floats
 
 
 class Cells(NamedTuple):
@@ -38,17 +33,6 @@ class Cells(NamedTuple):
     order: Ints
     starts: Ints
     boxes: Floats
-
-
-@lean_kernel
-def squared_gap(low: Floats, high: Floats, box: Floats, enough: float) -> float:
-    """The squared distance between two boxes, cut short once it passes `enough`."""
-    total = 0.0
-    for i in range(len(low)):
-        total += max(low[i] - box[1, i], box[0, i] - high[i], 0.0) ** 2
-        if i % 8 == 7 and total > enough:
-            break
-    return total
 
 
 @lean_kernel
@@ -89,39 +73,27 @@ def between(space: Space, box: Floats, category: int, other: int, enough: float)
 
 
 @lean_kernel
-def bound_blocks(low: Floats, high: Floats, blocks: Blocks, bounds: Floats) -> int:
-    """Fill in the squared distance from a box to each block; return the nearest block."""
-    nearest = 0
-    for block in range(len(bounds)):
-        bounds[block] = squared_gap(low, high, blocks.boxes[block], np.inf)
-        if bounds[block] < bounds[nearest]:
-            nearest = block
-    return nearest
-
-
-@lean_kernel
-def winner_of(space: Space, blocks: Blocks, x: Floats, bounds: Floats) -> int:
-    winner, least = 0, np.inf
-    nearest = bound_blocks(x, x, blocks, bounds)
-    for turn in range(len(bounds)):
-        block = nearest if turn == 0 else 0 if turn == nearest else turn
-        if bounds[block] * space.least_stretch**2 < least:
-            for category in range(blocks.starts[block], blocks.starts[block + 1]):
-                value = energy(space, category, x, least)
-                if value < least:
-                    winner, least = category, value
+def winner_of(space: Space, tree: BoxTree, x: Floats) -> int:
+    winner, least, stop = 0, np.inf, 1
+    begin_search(tree)
+    while stop:
+        start, stop = next_block(tree, x, x, least / space.least_stretch**2, NOBODY)
+        for category in range(start, stop):
+            value = energy(space, category, x, least)
+            if value < least:
+                winner, least = category, value
     return winner
 
 
 @kernel
-def gather_cells(space: Space, blocks: Blocks, samples: Floats) -> Cells:
+def gather_cells(space: Space, tree: BoxTree, samples: Floats) -> Cells:
     """Sort the samples by their most active category."""
     count, _, width = space.centres.shape
-    winners, bounds = np.empty(len(samples), np.int64), np.empty(len(blocks.boxes))
+    winners = np.empty(len(samples), np.int64)
     starts, boxes = np.zeros(count + 2, np.int64), np.full((count, 2, width), np.inf)
     boxes[:, 1] = -np.inf
     for row in range(len(samples)):
-        winners[row] = winner = winner_of(space, blocks, samples[row], bounds)
+        winners[row] = winner = winner_of(space, tree, samples[row])
         starts[winner + 2] += 1
         for i in range(width):
             boxes[winner, 0, i] = min(boxes[winner, 0, i], samples[row, i])
@@ -144,11 +116,11 @@ def link(space: Space, cells: Cells, category: int, other: int, enough: float) -
     """
     least = enough
     if not len(cells.samples):
-        halfway = between(space, space.centres[category], category, other, 4 * enough) / 4
-        if halfway < enough:
-            least = min(least, between(space, cells.boxes[category], category, other, least))
-            least = min(least, between(space, cells.boxes[other], other, category, least))
-        return max(halfway, least)
+        least = min(least, between(space, cells.boxes[category], category, other, least))
+        least = min(least, between(space, cells.boxes[other], other, category, least))
+        if least == enough:
+            return enough
+        return max(least, between(space, space.centres[category], category, other, np.inf) / 4)
     stretch = space.least_stretch**2
     for winner, second in ((category, other), (other, category)):
         box = cells.boxes[winner]
@@ -166,19 +138,38 @@ def root_of(parents: Ints, member: int) -> int:
     return member
 
 
+@lean_kernel
+def least_foreign_link(
+    space: Space, cells: Cells, tree: BoxTree, terms: Terms, category: int, least: float
+) -> tuple[int, float]:
+    """The category's nearest partner in another set, if it is below `least`; otherwise -1."""
+    hulls, floors, gains, sets = terms
+    low, high, partner, stop = hulls[category, 0], hulls[category, 1], -1, 1
+    begin_search(tree)
+    while stop and floors[category] * gains[category] < least:
+        limit = least / (space.least_stretch**2 * gains[category])
+        start, stop = next_block(tree, low, high, limit, sets[category])
+        for other in range(start, stop):
+            floor, gain = max(floors[category], floors[other]), max(gains[category], gains[other])
+            if sets[other] != sets[category] and floor * gain < least:
+                value = link(space, cells, category, other, least / gain)
+                if value < least / gain:
+                    partner, least = other, max(floor, value) * gain
+    return partner, least
+
+
 @kernel
 def spanning_tree(
-    space: Space, cells: Cells, hulls: Floats, blocks: Blocks, floors: Floats, gains: Floats
+    space: Space, cells: Cells, tree: BoxTree, hulls: Floats, floors: Floats, gains: Floats
 ) -> tuple[Ints, Floats]:
     """Borůvka's minimum spanning tree over max(link, floors)·max(gains): edges and energies.
 
-    `hulls` and `blocks` hold both centres and cells. Unrelated parts are joined at infinity.
+    `tree` is over `hulls`, which hold both centres and cells. Unrelated parts join at infinity.
     """
-    count, stretch = len(floors), space.least_stretch**2
+    count = len(floors)
     parents, sets = np.arange(count), np.arange(count)
     edges, energies, found = np.empty((count - 1, 2), np.int64), np.empty(count - 1), 0
-    bounds, block_sets = np.empty(len(blocks.boxes)), np.empty(len(blocks.boxes), np.int64)
-    # No link from a category to another set is below its `known`; one to its `partner` is at it.
+    # No link from a category to another set is below its `known`; one to its partner is at it.
     known, partners = floors * gains, np.arange(count)
     best, chosen = np.empty(count), np.empty(count, np.int64)
     while found < count - 1:
@@ -188,34 +179,17 @@ def spanning_tree(
                 np.inf,
                 -1,
             )
-        for block in range(len(bounds)):
-            block_sets[block] = sets[blocks.starts[block]]
-            for category in range(blocks.starts[block], blocks.starts[block + 1]):
-                if sets[category] != block_sets[block]:
-                    block_sets[block] = -1
-                if sets[partners[category]] != sets[category]:
-                    own = sets[category]
-                    if known[category] < best[own]:
-                        best[own], chosen[own] = known[category], category
-        for category in range(count):
-            own = sets[category]
-            if known[category] >= best[own]:
-                continue
-            hull, least = hulls[category], best[own]
-            nearest = bound_blocks(hull[0], hull[1], blocks, bounds)
-            for turn in range(len(bounds)):
-                block = nearest if turn == 0 else 0 if turn == nearest else turn
-                if block_sets[block] == own or bounds[block] * stretch * gains[category] >= least:
-                    continue
-                for other in range(blocks.starts[block], blocks.starts[block + 1]):
-                    floor = max(floors[category], floors[other])
-                    gain = max(gains[category], gains[other])
-                    if sets[other] != own and floor * gain < least:
-                        value = link(space, cells, category, other, least / gain)
-                        if value < least / gain:
-                            least = max(floor, value) * gain
-                            partners[category], chosen[own] = other, category
-            known[category] = best[own] = least
+        mark_owners(tree, sets)
+        for category, own in enumerate(sets):
+            if sets[partners[category]] != own and known[category] < best[own]:
+                best[own], chosen[own] = known[category], category
+        for category, own in enumerate(sets):
+            if known[category] < best[own]:
+                partner, known[category] = least_foreign_link(
+                    space, cells, tree, (hulls, floors, gains, sets), category, best[own]
+                )
+                if partner >= 0:
+                    partners[category], best[own], chosen[own] = partner, known[category], category
         before = found
         for own in range(count):
             if chosen[own] >= 0:
@@ -244,26 +218,34 @@ def variances(cells: Cells) -> Floats:
     return totals
 
 
+@lean_kernel
+def mean_of_nearest(squares: Floats, masses: Floats, wanted: float, if_none: float) -> float:
+    total, taken = 0.0, 0.0
+    for place in range(len(squares)):
+        mass = min(masses[place], wanted - taken)
+        total, taken = total + mass * squares[place], taken + mass
+    return total / taken if taken else if_none
+
+
 @kernel
 def mean_squares(
-    space: Space, blocks: Blocks, masses: Floats, spreads: Floats, wanted: float
+    space: Space, tree: BoxTree, masses: Floats, spreads: Floats, neighbours: float
 ) -> Floats:
-    """Each category's mean squared distance to the `wanted` nearest samples.
+    """Each category's mean squared distance to its nearest samples: `neighbours`, and twice that.
 
     A category's samples count as lying at its centre, but no nearer than its squared `spread`.
     """
-    count = len(masses)
-    means, bounds = np.empty(count), np.empty(len(blocks.boxes))
+    count, wanted = len(masses), 2 * neighbours
+    means = np.empty((2, count))
     # The nearest categories so far, in order: just enough of them to hold the wanted mass.
     squares, held = np.empty(count + 1), np.empty(count + 1)
     for category in range(count):
         centre, size, mass, reach = space.centres[category], 0, 0.0, math.inf
-        nearest = bound_blocks(centre[0], centre[1], blocks, bounds)
-        for turn in range(len(bounds)):
-            block = nearest if turn == 0 else 0 if turn == nearest else turn
-            if bounds[block] >= reach:
-                continue
-            for other in range(blocks.starts[block], blocks.starts[block + 1]):
+        begin_search(tree)
+        stop = 1
+        while stop:
+            start, stop = next_block(tree, centre[0], centre[1], reach, NOBODY)
+            for other in range(start, stop):
                 square = max(between(space, centre, category, other, reach), spreads[category])
                 if square < reach and masses[other] > 0:
                     place = size
@@ -276,8 +258,6 @@ def mean_squares(
                         size, mass = size - 1, mass - held[size - 1]
                     if mass >= wanted:
                         reach = squares[size - 1]
-        total = -max(mass - wanted, 0.0) * squares[size - 1] if size else 0.0
-        for place in range(size):
-            total += held[place] * squares[place]
-        means[category] = total / min(mass, wanted) if size else spreads[category]
+        means[0, category] = mean_of_nearest(squares[:size], held, neighbours, spreads[category])
+        means[1, category] = mean_of_nearest(squares[:size], held, wanted, spreads[category])
     return means

@@ -71,7 +71,7 @@ class SDRN(Network):
         return channel.learning_rate or self.learning_rate
 
     def _scratch(self, capacity: int, width: int) -> tuple[Floats, NDArray[np.float32]]:
-        return super()._scratch(capacity, width + len(self.channels))
+        return super()._scratch(capacity, width + 2 * len(self.channels))
 
     def _boxes(self, blocks: Floats, channel: Any) -> tuple[Floats, Floats, Floats]:
         lows, highs = np.hsplit(blocks, 2)

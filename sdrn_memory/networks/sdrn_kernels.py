@@ -77,30 +77,47 @@ def measure(net: Arrays, sample: Floats, rate: float) -> None:
 
 
 @lean_kernel
-def most_active(net: Arrays, sample: Floats) -> tuple[int, float]:
-    """Eq 2: the slot with the largest T = Σ γ·exp(−α·d/‖M‖), or -1, and its T."""
+def limit_distances(net: Arrays, norms: Floats, limits: Floats, activation: float) -> None:
+    """Each channel's squared d past which Eq 2 is below `activation`, whatever the others give."""
+    for index in range(len(norms)):
+        loss = (1 - activation + 1e-12) / net.channels[index].weight
+        limit = -math.log1p(-loss) * norms[index] / net.options[SLOPE]
+        limits[index] = limit**2 if loss < 1 and limit > 1e-150 else np.inf
+
+
+@lean_kernel
+def most_active(net: Arrays, sample: Floats) -> int:
+    """Eq 2: the slot with the largest T = Σ γ·exp(−α·d/‖M‖), or -1."""
     winner, best = -1, -1.0
-    slope = net.options[SLOPE]
+    slope, count = net.options[SLOPE], len(net.channels)
+    norms, limits = corners(net.work, len(sample), count)
+    limit_distances(net, norms, limits, best)
     for slot in range(size_of(net)):
         row = net.rows[slot]
         activation, weight, shared = 0.0, 0.0, 0
-        for index in range(len(net.channels)):
+        for index in range(count):
             channel = net.channels[index]
             if has(sample, channel) and knows(row, channel):
-                x, norm = part(sample, channel), net.work[len(sample) + index]
+                x, norm = part(sample, channel), norms[index]
                 low, high = corners(row, channel.row, channel.size)
                 squares = 0.0
                 for i in range(len(x)):
                     squares += max(low[i] - x[i], x[i] - high[i], 0.0) ** 2
+                    if i % 8 == 7 and squares > limits[index]:
+                        break
+                if squares > limits[index]:
+                    shared = 0
+                    break
                 closeness = math.exp(-slope * math.sqrt(squares) / norm) if norm > 0 else 1.0
                 activation += channel.weight * closeness
                 weight += channel.weight
                 shared += 1
-        if shared < len(net.channels) and weight > 0:
+        if shared < count and weight > 0:
             activation /= weight
         if shared and (activation > best or (activation == best and is_older(net, slot, winner))):
             winner, best = slot, activation
-    return winner, best
+            limit_distances(net, norms, limits, best)
+    return winner
 
 
 @lean_kernel
@@ -144,7 +161,7 @@ def corner_gap(box: tuple[Floats, Floats], other: tuple[Floats, Floats], ranges:
 
 
 @lean_kernel
-def iou(box: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> float:
+def iou(box: tuple[Floats, Floats], other: tuple[Floats, Floats], threshold: float) -> float:
     """Eq 11: (V₁ + V₂)/V∪, as products of side ratios without the union's flat sides."""
     (low, high), (other_low, other_high) = box, other
     first = second = 1.0
@@ -153,10 +170,12 @@ def iou(box: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> float:
         if union > 0:
             first *= (high[i] - low[i]) / union
             second *= (other_high[i] - other_low[i]) / union
+            if first + second <= threshold:  # It can only fall further.
+                break
     return first + second
 
 
-@lean_kernel
+@template
 def grouping_score(net: Arrays, slot: int, other: int) -> float:
     """Eqs 5–11: the IoU summed over shared channels if each meets all three criteria, else -1."""
     total, shared = 0.0, False
@@ -165,7 +184,7 @@ def grouping_score(net: Arrays, slot: int, other: int) -> float:
             box = corners(net.rows[slot], channel.row, channel.size)
             other_box = corners(net.rows[other], channel.row, channel.size)
             ranges = part(net.work, channel)
-            overlap = iou(box, other_box)
+            overlap = iou(box, other_box, net.options[IOU_THRESHOLD])
             if not (
                 overlap > net.options[IOU_THRESHOLD]
                 and match(box, other_box, ranges) >= channel.vigilance
@@ -221,7 +240,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
             x = part(sample, channel)
             grow(corners(net.state, channel.state, channel.size), (x, x), net.options[GLOBAL_RATE])
     measure(net, sample, 0.0)
-    slot, _ = most_active(net, sample)
+    slot = most_active(net, sample)
     if slot < 0 or not resonates(net, sample, slot):
         slot = add_category(net, net.report[NOVELTY])
     row = net.rows[slot]
@@ -238,7 +257,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
 @lean_kernel
 def predict_sample(net: Arrays, sample: Floats) -> None:
     measure(net, sample, 0.0)
-    slot, _ = most_active(net, sample)
+    slot = most_active(net, sample)
     if slot >= 0:
         # Match as learning would: else a dimension that has been constant could never differ.
         measure(net, sample, net.options[GLOBAL_RATE])
