@@ -5,9 +5,12 @@ from .dendrogram import Dendrogram
 from .network import Network
 from .quadratic import QuadraticART
 from .results import Categories, Grouping, State, Step
+from .robust import RobustSDRN
 from .sdrn import SDRN
 
-MODELS: dict[str, type[Network]] = {model.model: model for model in (SDRN, QuadraticART)}
+MODELS: dict[str, type[Network]] = {
+    model.model: model for model in (RobustSDRN, SDRN, QuadraticART)
+}
 
 __all__ = [
     "MODELS",
@@ -18,6 +21,7 @@ __all__ = [
     "Grouping",
     "Network",
     "QuadraticART",
+    "RobustSDRN",
     "State",
     "Step",
 ]

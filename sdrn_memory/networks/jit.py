@@ -25,6 +25,16 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inline_kernel(function: Function) -> Function:
+    """A lean kernel for the path of every sample, where a call with many arrays costs too much."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def sum_kernel(function: Function) -> Function:
+    """An inline kernel whose sums may be taken in any order, which lets them use SIMD."""
+    return _compile(function, _nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
+
+
 def template(function: Function) -> Function:
     """Paste a function into its callers.
 
@@ -49,7 +59,7 @@ def _compile(function: Function, **options: Any) -> Function:
     )
     sources = _source(__file__) + _source(function.__code__.co_filename) + "".join(imported)
     function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
-    options["error_model"] = "numpy"
+    options = {"error_model": "numpy", "fastmath": False, **options}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.

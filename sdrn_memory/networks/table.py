@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .channels import MAX_VALUE, Floats, Ints
-from .jit import lean_kernel, template
+from .jit import inline_kernel, lean_kernel, template
 
 # Columns of a category's row. GAP is the last known distance to its nearest neighbour.
 ID, LABEL, COUNT, GAP, ROW_HEADER = range(5)
@@ -60,7 +60,7 @@ Distance = Callable[[Arrays, int, int], float]
 Merge = Callable[[Arrays, int, int], int]
 
 
-@lean_kernel
+@inline_kernel
 def size_of(net: Arrays) -> int:
     return int(net.state[SIZE])
 
@@ -71,19 +71,19 @@ def part(values: Floats, channel: Any) -> Floats:
     return values[channel.start : channel.start + channel.size]
 
 
-@lean_kernel
+@inline_kernel
 def has(sample: Floats, channel: Any) -> bool:
     """Whether a packed sample has the channel."""
     return channel.size > 0 and not np.isnan(sample[channel.start])
 
 
-@lean_kernel
+@inline_kernel
 def knows(row: Floats, channel: Any) -> bool:
     """Whether a category has seen the channel."""
     return channel.size > 0 and not np.isnan(row[channel.row])
 
 
-@lean_kernel
+@inline_kernel
 def is_older(net: Arrays, slot: int, other: int) -> bool:
     """Break a tie between two slots, of which `other` may be -1."""
     return other < 0 or net.rows[slot, ID] < net.rows[other, ID]
@@ -138,7 +138,7 @@ def absorb(net: Arrays, survivor: int, absorbed: int) -> int:
     return absorbed if survivor == last else survivor
 
 
-@lean_kernel
+@inline_kernel
 def begin_report(net: Arrays, sample: Floats, absent: int) -> bool:
     """Clear the report. False unless the sample's only unusable values are the `absent` ones."""
     unusable = 0

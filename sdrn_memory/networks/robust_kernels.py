@@ -1,0 +1,198 @@
+"""The five steps of RobustSDRN for one sample: global weight, choice, match, learning, grouping."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .channels import Floats, Ints
+from .jit import inline_kernel, lean_kernel, sum_kernel
+from .robust_grouping import (
+    along_line,
+    belong_together,
+    distance,
+    learn_into,
+    measure_explained,
+    merge,
+    regroup,
+    sweep,
+)
+from .robust_layout import (
+    FACTOR,
+    FLOOR,
+    LINE_LIMIT,
+    NEXT_SWEEP,
+    RADIUS,
+    UNSWEPT,
+    derived,
+    mean_of,
+    says,
+    variance_of,
+)
+from .robust_metric import GROWN, UNCHANGED, derive_metric, observe
+from .robust_search import MATURE, cache_all, distance_to, search, share_says
+from .table import (
+    CATEGORY,
+    COUNT,
+    ID,
+    MATCHES,
+    NOVELTY,
+    RECOGNIZED,
+    SAMPLES,
+    Arrays,
+    add_category,
+    has,
+    knows,
+    learn_rows,
+    part,
+    predict_rows,
+    size_of,
+)
+
+OWN_WIDTH = 9.0  # The match reaches this many of a box's variances beyond r²,
+MOST_WIDTH = 3.0  # but no farther than the edge of an evenly filled box of the largest size.
+YOUTH_PENALTY = 1.5  # In r². A young category answers a prediction only if no mature one is near.
+FULL_JUMP = 12.0  # The squared distance across an evenly filled dimension of variance 1.
+
+
+@sum_kernel
+def misfit(x: Floats, mean: Floats, variance: Floats, factor: Floats, floor: Floats) -> float:
+    """Σ (x − μ)²/σ + σ, scaled to be the squared distance for a box of the least width."""
+    total = 0.0
+    for i in range(len(x)):
+        spread = factor[i] * variance[i] + floor[i]
+        square = factor[i] * (x[i] - mean[i]) ** 2
+        total += (square + spread) * math.sqrt(floor[i] / spread) - floor[i]
+    return total
+
+
+@lean_kernel
+def misfit_of(net: Arrays, sample: Floats, slot: int) -> float:
+    row, total, weight, say = net.rows[slot], 0.0, 0.0, says(net)
+    for index in range(len(say)):
+        channel = net.channels[index]
+        if say[index] > 0 and knows(row, channel):
+            x, mean = part(sample, channel), mean_of(row, channel)
+            factor, floor = derived(net, FACTOR, channel), derived(net, FLOOR, channel)
+            total += say[index] * misfit(x, mean, variance_of(row, channel), factor, floor)
+            weight += say[index]
+    return float(total / weight * row[COUNT] / (row[COUNT] + 1))
+
+
+@inline_kernel
+def choose(net: Arrays, sample: Floats, penalty: float) -> tuple[int, int]:
+    """Eq 2: the winner and its rival, or -1. Between near rivals the boxes' shapes decide."""
+    slot, rival = search(net, sample, penalty, np.inf, -1)
+    if (
+        rival >= 0
+        and (penalty == 0 or net.rows[rival, COUNT] >= MATURE)
+        and misfit_of(net, sample, rival) < misfit_of(net, sample, slot)
+    ):
+        return rival, slot
+    return slot, rival
+
+
+@lean_kernel
+def jumps(net: Arrays, channel: Any, x: Floats, mean: Floats) -> float:
+    """The squared distance in dimensions that have never varied, and so have no unit yet."""
+    factor, count = derived(net, FACTOR, channel), 0
+    for i in range(len(x)):
+        count += factor[i] == 0 and x[i] != mean[i]
+    return FULL_JUMP * count / len(x)
+
+
+@inline_kernel
+def closeness(square: float, reach: float) -> float:
+    """1 at the centre, ½ at the edge of the match, 0 far away."""
+    return reach / (reach + square) if square < np.inf else 0.0
+
+
+@inline_kernel
+def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
+    """Eq 3: n/(n + 1)·D² ≤ r² + 9σ², with σ² the box's variance toward the sample. Reports it."""
+    row, say, report = net.rows[slot], says(net), net.report
+    weight = total = spreads = 0.0
+    for index in range(len(say)):
+        channel = net.channels[index]
+        if has(sample, channel) and knows(row, channel):
+            x, mean = part(sample, channel), mean_of(row, channel)
+            factor = derived(net, FACTOR, channel)
+            square, spread = along_line(x, mean, variance_of(row, channel), factor)
+            if predicting:  # In learning, the sample has already given them a unit.
+                square += jumps(net, channel, x, mean)
+            report[MATCHES + index] = square
+            if say[index] > 0:
+                weight += say[index]
+                total += say[index] * square
+                spreads += say[index] ** 2 * spread
+    width, most = OWN_WIDTH * spreads / (total * weight), MOST_WIDTH * net.work[LINE_LIMIT]
+    reach = net.work[RADIUS] + (min(width, most) if width > 0 else 0.0)
+    reach *= (row[COUNT] + 1) / row[COUNT]
+    for entry in range(MATCHES, len(report)):
+        if not np.isnan(report[entry]):
+            report[entry] = closeness(report[entry], reach)
+    passed = bool(total / weight <= reach)
+    report[CATEGORY], report[RECOGNIZED] = row[ID], passed
+    report[NOVELTY] = 1 - closeness(total / weight, reach)
+    return passed
+
+
+@lean_kernel
+def derive(net: Arrays) -> None:
+    """Fill `work` and the cache from the state and the rows."""
+    derive_metric(net)
+    cache_all(net)
+
+
+@inline_kernel
+def update_global_weight(net: Arrays, sample: Floats) -> None:
+    """Eq 1. A sweep of grouping starts when the world has grown or the sample count has doubled."""
+    change = weighted_change = UNCHANGED
+    for channel in net.channels:
+        if has(sample, channel):
+            outcome = observe(net, channel, part(sample, channel))
+            change = max(change, outcome)
+            weighted_change = max(weighted_change, outcome if channel.weight > 0 else UNCHANGED)
+    if change != UNCHANGED:
+        derive(net)
+    if weighted_change != UNCHANGED:
+        measure_explained(net)
+    if weighted_change == GROWN:
+        net.state[NEXT_SWEEP] = 0
+    if net.state[UNSWEPT] < 1 and net.state[SAMPLES] >= net.state[NEXT_SWEEP]:
+        net.state[UNSWEPT], net.state[NEXT_SWEEP] = size_of(net), 2 * net.state[SAMPLES]
+
+
+@inline_kernel
+def learn_sample(net: Arrays, sample: Floats) -> None:
+    update_global_weight(net, sample)
+    weighted = share_says(net, sample)
+    slot, rival = choose(net, sample, 0.0)
+    # Channels without weight start no category while there is one to join.
+    if slot < 0 or (not resonates(net, sample, slot, False) and weighted):
+        gap = np.inf if slot < 0 else distance_to(net, sample, net.rows[slot])
+        slot, rival = add_category(net, gap), -1
+    learn_into(net, slot, sample)
+    net.report[CATEGORY] = net.rows[slot, ID]
+    if weighted and rival >= 0 and belong_together(net, slot, rival):
+        regroup(net, merge(net, slot, rival))
+    if net.state[UNSWEPT] >= 1:
+        sweep(net)
+
+
+@inline_kernel
+def predict_sample(net: Arrays, sample: Floats) -> None:
+    share_says(net, sample)
+    slot, _ = choose(net, sample, YOUTH_PENALTY * net.work[RADIUS])
+    if slot >= 0:
+        resonates(net, sample, slot, True)
+
+
+@lean_kernel
+def learn(net: Arrays, samples: Floats, absent: int, ids: Ints) -> int:
+    return learn_rows(net, samples, absent, ids, learn_sample, distance, merge)
+
+
+@lean_kernel
+def predict(net: Arrays, samples: Floats, absent: int, ids: Ints) -> int:
+    return predict_rows(net, samples, absent, ids, predict_sample)

@@ -1,0 +1,224 @@
+"""RobustSDRN's global weight: what the stream has been like, and the distance that follows from it.
+
+The squared distance in a channel is Σ factor·(x − μ)², scaled so that the channel's variance is 1
+whatever its size. The channels' distances are averaged by weight.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import extremes
+from .channels import Floats
+from .extremes import HIGH, LOW, lane
+from .jit import inline_kernel, lean_kernel, sum_kernel
+from .robust_layout import (
+    ANCHOR,
+    EXTENT,
+    FACTOR,
+    FLOOR,
+    JITTER,
+    LEAST_WIDTH,
+    LINE_LIMIT,
+    MEAN,
+    MOVES,
+    ORIGIN,
+    PREVIOUS,
+    RADIUS,
+    ROOT,
+    SPREAD,
+    TOTAL,
+    UNIT,
+    VARIANCE,
+    VIGILANCE,
+    box_of,
+    derived,
+    history_of,
+)
+from .table import RESOLUTION, SCALE, Arrays, part
+
+# What a sample has done to a channel's units.
+UNCHANGED, REFINED, GROWN = range(3)
+
+RADIUS_FACTOR = 0.86  # r² over the variance of the data, in very many dimensions.
+COVERAGE = 0.045  # The share of the data's volume within r, at the default vigilance.
+LINE_SHARE = 0.1  # The largest variance along a line, over that of the data; likewise.
+LEAST_HALF_WIDTH = 0.5  # In radii, for two dimensions.
+LEAST_VARIANCE = 0.125  # Of a category in a dimension, over r² times the data's.
+MOVE = 0.1  # A squared distance of this many r² is a move.
+SMOOTH_GAIN = 25.0  # How much more a smooth dimension counts than one of pure noise.
+IDLE = 0.005  # A channel that varies less than this, in units of its extent, loses its say.
+GROWTH = 1.3  # Units are refreshed when the squared extents have grown so, on average,
+REFRESH = 0.25  # or the number of moves has by this share.
+LEAST_EXTENT = 1e-140  # The inverse square of less would overflow.
+
+
+@sum_kernel
+def squared_distance(x: Floats, centre: Floats, factor: Floats) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += factor[i] * (x[i] - centre[i]) ** 2
+    return total
+
+
+@inline_kernel
+def observe(net: Arrays, channel: Any, x: Floats) -> int:
+    """Eq 1: take a sample into the global weight.
+
+    Only moves count toward the variance, so that neither the sample rate nor a long stop matters.
+    """
+    box, history, size = box_of(net, channel), history_of(net, channel), channel.size
+    if np.isnan(box[0]):
+        start_history(history, x)
+    grown = extremes.note(box, x) and has_grown(box, history, size)
+    step = squared_distance(x, lane(history, ANCHOR, size), derived(net, FACTOR, channel))
+    if grown or step >= MOVE * net.work[RADIUS] > 0:
+        count_move(box, history, x)
+    previous = lane(history, PREVIOUS, size)
+    for i in range(size):
+        previous[i] = x[i]
+    if grown or history[-1] <= 0:
+        refresh_units(box, history, size)
+        return GROWN if grown else REFINED
+    return UNCHANGED
+
+
+@lean_kernel
+def start_history(history: Floats, x: Floats) -> None:
+    for i in range(len(history)):
+        history[i] = 0
+    for i in range(len(x)):
+        history[MEAN * len(x) + i] = history[PREVIOUS * len(x) + i] = x[i]
+
+
+@lean_kernel
+def has_grown(box: Floats, history: Floats, size: int) -> bool:
+    low, high, extent = lane(box, LOW, size), lane(box, HIGH, size), lane(history, EXTENT, size)
+    growth = 0.0
+    for i in range(size):
+        growth += ((high[i] - low[i]) / extent[i]) ** 2 if high[i] - low[i] > extent[i] else 1.0
+    return growth > GROWTH * size or extremes.is_young(box, size)
+
+
+@inline_kernel
+def count_move(box: Floats, history: Floats, x: Floats) -> None:
+    """Update the mean, the variance, and half the mean square of a step, all clipped to the box."""
+    size = len(x)
+    low, high = lane(box, LOW, size), lane(box, HIGH, size)
+    moves, mean = lane(history, MOVES, size), lane(history, MEAN, size)
+    variance, jitter = lane(history, VARIANCE, size), lane(history, JITTER, size)
+    anchor, previous = lane(history, ANCHOR, size), lane(history, PREVIOUS, size)
+    for i in range(size):
+        value = min(max(x[i], low[i]), high[i])
+        offset, step = value - mean[i], value - min(max(previous[i], low[i]), high[i])
+        moves[i] += 1
+        rate = 1 / moves[i]
+        mean[i] += rate * offset
+        variance[i] = (1 - rate) * (variance[i] + rate * offset**2)
+        jitter[i] += rate * (step**2 / 2 - jitter[i])
+        anchor[i] = x[i]
+    history[-1] -= 1
+
+
+@lean_kernel
+def refresh_units(box: Floats, history: Floats, size: int) -> None:
+    """M: a dimension's unit is its extent, and less if it changes smoothly from sample to sample."""
+    low, high = lane(box, LOW, size), lane(box, HIGH, size)
+    moves, mean = lane(history, MOVES, size), lane(history, MEAN, size)
+    variance, jitter = lane(history, VARIANCE, size), lane(history, JITTER, size)
+    extents, unit = lane(history, EXTENT, size), lane(history, UNIT, size)
+    spread = lane(history, SPREAD, size)
+    history[-1] = 0
+    for i in range(size):
+        extent = high[i] - low[i]
+        if extent > extents[i]:  # Moves within a smaller world count for less in this one.
+            moves[i] = max(moves[i] * extents[i] / extent, min(moves[i], 2.0))
+        mean[i] = min(max(mean[i], low[i]), high[i])
+        variance[i] = min(variance[i], extent**2 / 4)
+        noise = jitter[i] / variance[i] if jitter[i] < variance[i] else 1.0
+        extents[i] = extent
+        unit[i] = extent * math.sqrt(noise + 1 / SMOOTH_GAIN) if extent > LEAST_EXTENT else 0.0
+        spread[i] = variance[i] if extremes.is_confirmed(box, size, i) else 0.0
+        history[-1] += REFRESH * moves[i] / size
+
+
+@lean_kernel
+def looseness(vigilance: float) -> float:
+    """1 − ρ, relative to the default's."""
+    return 10 * max(1 - vigilance, 1e-12)
+
+
+@lean_kernel
+def radius_share(vigilance: float, dimensions: float) -> float:
+    """r² over the data's variance: that of a ball with a set share of the data's volume.
+
+    In many dimensions the volume says little about the radius, so ρ also acts on r directly.
+    """
+    loose = looseness(vigilance)
+    return float(RADIUS_FACTOR * (COVERAGE * loose) ** (2 / dimensions) * loose**0.25)
+
+
+@lean_kernel
+def normalise(net: Arrays, channel: Any) -> tuple[float, float]:
+    """Set the factors that give a channel a variance of 1, or less if it is idle.
+
+    Leaves each dimension's share of that in FLOOR; returns their sum, and their sum of squares.
+    """
+    history, size = history_of(net, channel), channel.size
+    units, spreads = lane(history, UNIT, size), lane(history, SPREAD, size)
+    resolution, scale = part(net.hints[RESOLUTION], channel), part(net.hints[SCALE], channel)
+    factor, shares = derived(net, FACTOR, channel), derived(net, FLOOR, channel)
+    variance = 0.0
+    for i in range(size):
+        unit = max(scale[i], LEAST_EXTENT) if scale[i] else units[i]
+        spread = unit**2 / 12 if scale[i] else spreads[i]
+        factor[i] = 1 / unit**2 if unit > 0 else 0.0
+        shares[i] = factor[i] * max(spread - resolution[i] ** 2, 0.0)
+        variance += shares[i]
+    divisor, squares = max(variance, IDLE), 0.0
+    for i in range(size):
+        factor[i] /= divisor
+        shares[i] /= divisor
+        squares += shares[i] ** 2
+    return variance / divisor, squares
+
+
+@lean_kernel
+def derive_metric(net: Arrays) -> None:
+    """Fill `work` from the units of the last refresh and the settings."""
+    weight = total = squares = 0.0
+    for channel in net.channels:
+        if channel.size and not np.isnan(net.state[channel.state]):
+            variance, square = normalise(net, channel)
+            weight += channel.weight
+            total += channel.weight * variance
+            squares += channel.weight**2 * square
+    # Dimensions are counted by their shares of the variance, so idle ones do not count.
+    dimensions = max(total**2 / squares, 2.0) if squares > 0 else 2.0
+    total = total / weight if squares > 0 else 1.0
+    vigilance = net.options[VIGILANCE]
+    share = radius_share(vigilance, dimensions)
+    net.work[TOTAL], net.work[RADIUS] = total, share * total
+    net.work[LEAST_WIDTH] = LEAST_HALF_WIDTH**2 * share * total * 2 / dimensions
+    net.work[LINE_LIMIT] = LINE_SHARE * looseness(vigilance) * total
+    for channel in net.channels:
+        if channel.size and not np.isnan(net.state[channel.state]):
+            strictness = share / radius_share(channel.vigilance, dimensions)
+            apply_settings(net, channel, strictness, LEAST_VARIANCE * share)
+
+
+@lean_kernel
+def apply_settings(net: Arrays, channel: Any, strictness: float, least_variance: float) -> None:
+    """Scale a channel by its own vigilance, so far as one resolution each way stays within r/√2."""
+    factor, root = derived(net, FACTOR, channel), derived(net, ROOT, channel)
+    floor, origin = derived(net, FLOOR, channel), derived(net, ORIGIN, channel)
+    resolution = part(net.hints[RESOLUTION], channel)
+    mean = lane(history_of(net, channel), MEAN, channel.size)
+    for i in range(channel.size):
+        factor[i] = min(factor[i] * strictness, 1e300)
+        if resolution[i] > LEAST_EXTENT:
+            most = net.work[RADIUS] / (2 * channel.size * resolution[i] ** 2)
+            factor[i] = min(factor[i], most) if factor[i] > 0 else most
+        root[i], origin[i] = math.sqrt(factor[i]), mean[i]
+        floor[i] = max(floor[i] * least_variance, 1e-30)
