@@ -11,6 +11,8 @@ try:
     from rosbags.interfaces import Connection, MessageDefinitionFormat
     from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
     from rosbags.typesys.store import Typestore
+
+    from sdrn_memory.inputs.overlays import decoder
 except ImportError as error:
     raise OSError(f"reading a bag needs rosbags: pip install rosbags ({error})") from None
 
@@ -54,12 +56,12 @@ class Bag:
             for connection, received, raw in self._reader.messages(connections):
                 topic, message_type, decode = routes[connection.id]
                 try:
-                    message = decode(raw, message_type)
+                    message = decode(raw)
                 except Exception:  # Bad bytes fail in as many ways as a decoder has steps.
                     message = None
                 yield topic, message_type, received, message
 
-    def _decoder(self, connection: Connection) -> Callable[[Any, str], Any]:
+    def _decoder(self, connection: Connection) -> Callable[[Any], Any]:
         form, text = connection.msgdef.format, connection.msgdef.data
         if form == MessageDefinitionFormat.NONE or not text.strip():
             store = self._standard_types
@@ -74,7 +76,7 @@ class Bag:
                 f"the bag does not define {connection.msgtype}, the type of {connection.topic}: "
                 "give the folder of its package, and of those it uses, with --definitions"
             ) from None
-        return store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
+        return decoder(store, connection.msgtype, self._is_ros1)
 
     @cached_property
     def _standard_types(self) -> Typestore:

@@ -82,7 +82,9 @@ class Converter:
             self._checks.append(_imu_check(used))
 
         stretches = [part.read(first) for part in parts]
-        self.columns = [[part.path, len(each)] for part, each in zip(parts, stretches, strict=True)]
+        self.columns: list[list[Any]] = [
+            [part.path, len(each)] for part, each in zip(parts, stretches, strict=True)
+        ]
         self.size = sum(map(len, stretches))
         if not self.size:
             raise ValueError(f"{' and '.join(paths)} is empty")

@@ -40,8 +40,8 @@ def field_names(message: Any) -> list[str]:
     if hasattr(message, "get_fields_and_field_types"):
         return list(message.get_fields_and_field_types())
     if dataclasses.is_dataclass(message):
-        names = (field.name for field in dataclasses.fields(message))
-        return [name for name in names if not name.isupper() and not name.startswith("_")]
+        fields = dataclasses.fields(message)
+        return [field.name for field in fields if field.default is dataclasses.MISSING]
     return []
 
 

@@ -45,10 +45,16 @@ class Lockstep:
         if all(self.queues):
             self._pair(received)
 
+    def add_alone(self, stamp: int | None, received: int, vector: Vector) -> None:
+        """A short cut for the only channel, if it has nothing to reduce."""
+        self.checker.add(stamp, received, {self._names[0]: vector})
+
     def is_broken(self, now: int) -> bool:
         """Whether some message has waited in vain for partners of its own."""
-        self.sort_out(now)
         wait, queues = self._sampling.wait_ns, self.queues
+        if not any(queues):
+            return False
+        self.sort_out(now)
         if any(len(queue) >= self._sampling.queue_depth for queue in queues):
             return True
         if all(queues) and len({queue[0][0] for queue in queues} - {0, None}) > 1:

@@ -15,7 +15,7 @@ from sdrn_memory.inputs.timeline import Timeline
 from sdrn_memory.memory import Memory
 from sdrn_memory.networks import Step
 
-_CHECK_PERIOD = SECOND // 10
+_CHECK_PERIOD = SECOND // 2
 
 
 class Pipeline:
@@ -53,17 +53,23 @@ class Pipeline:
         self._lanes = [Lane(intake.source, intake.report) for intake in self._in_order]
         # Waiting is measured on the receive clock plus `_skew`, which never goes back.
         self._skew = 0
-        self._checked = self._next_check = self._rated = self._sampled = NEVER
+        self._now = self._next_check = self._rated = self._sampled = NEVER
         self._samples_at_check = self._samples_at_jump = 0
         self._counts = dict.fromkeys(self._intakes, 0)
         self._rates = dict.fromkeys(self._intakes, 0.0)
         if sampling.rate or sampling.trigger:
             self._leave_lockstep()
+        elif len(sources) == 1 and sources[0].reduce == ("latest",):
+            self._in_order[0].deliver = self._lockstep.add_alone
 
     def feed(self, channel: str, message: Any, message_type: str, received_ns: int) -> None:
         """Take one message. A bad one is counted, reported and skipped."""
         now = received_ns + self._skew
-        if not self._checked <= now < self._next_check:
+        if self._now <= now < self._next_check:
+            self._now = now
+        elif self._now - JUMP < now < self._now:  # It was received just before the last tick.
+            now = self._now
+        else:
             now = self._check(received_ns)
         self._intakes[channel].take(message, message_type, now)
 
@@ -76,7 +82,7 @@ class Pipeline:
         for intake in self._in_order:
             intake.settle(None)
         if not self._timeline:
-            self._lockstep.sort_out(self._checked)
+            self._lockstep.sort_out(self._now)
             self._lockstep.checker.expire(None)
             if any(self._lockstep.queues):
                 self._leave_lockstep()
@@ -91,7 +97,7 @@ class Pipeline:
                 rejected=intake.rejected,
                 dropped=lane.dropped,
                 rate=self._rates[lane.name],
-                age=None if intake.heard is None else max(self._checked - intake.heard, 0) / SECOND,
+                age=None if intake.heard is None else max(self._now - intake.heard, 0) / SECOND,
                 problem=intake.problem,
                 misconfigured=intake.misconfigured,
                 frame_id=intake.frame_id,
@@ -122,11 +128,11 @@ class Pipeline:
 
     def _check(self, received_ns: int) -> int:
         now = received_ns + self._skew
-        if self._checked == NEVER:
+        if self._now == NEVER:
             self._rated = self._sampled = now
-        elif now <= self._checked - JUMP:
-            self._follow_clock_back(self._checked - now)
-        now = self._checked = max(now, self._checked)
+        elif now <= self._now - JUMP:
+            self._follow_clock_back(self._now - now)
+        now = self._now = max(now, self._now)
         self._next_check = now + _CHECK_PERIOD
         for intake in self._in_order:
             intake.settle(now)
@@ -190,7 +196,13 @@ class Pipeline:
         for name, vector in sample.items():
             if type(vector) is tuple:  # Tuples are the quickest to make, arrays to learn from.
                 sample[name] = array("d", vector)
-        step = self._memory.observe(stamp + late_by, sample)
+        try:
+            step = self._memory.observe(stamp + late_by, sample)
+        except ValueError as error:
+            for lane in self._lanes:
+                if lane.name in sample:
+                    lane.drop(1, str(error))
+            return
         self.samples += 1
         if self._on_step:
             self._on_step(stamp, step)

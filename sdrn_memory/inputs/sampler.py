@@ -87,6 +87,8 @@ class Sampler:
         """Stop waiting for channels that have fallen silent."""
         self._now = now
         overdue = [lane for lane in self.lanes if has_waited(lane.queue, now, self._wait)]
+        if not (overdue or self._forced_pace):
+            return
         if overdue and all(now - lane.heard > self._timeout for lane in self.lanes):
             self.flush()  # A pause of all topics is the fault of none.
         for lane in self.lanes:
@@ -178,6 +180,7 @@ class Sampler:
 
     def _next_forced_time(self) -> int | None:
         """The trigger's next message, or the next tick of the rate that has a message before it."""
+        time: int
         if self._trigger:
             if not self._trigger.queue:
                 self._blocker = self._trigger

@@ -27,15 +27,17 @@ def nearest_in_sectors(
 ) -> None:
     """out[k] = min(out[k], ranges whose angle first + i·step lies in the k-th part of span)."""
     sectors = len(out)
+    per_radian = sectors / span
     for i in range(len(ranges)):
         distance = near if ranges[i] == -math.inf else ranges[i]
         if not (near <= distance <= far and ranges[i] != 0.0):
             continue
         # The nudge keeps a beam on a border in one sector whatever float32 did to its angle.
         angle = first + i * step + 1e-5
-        angle -= math.tau * math.floor(angle / math.tau)
+        if not 0.0 <= angle < math.tau:
+            angle %= math.tau
         if 0.0 <= angle <= span + 1e-4:
-            sector = min(int(angle / span * sectors), sectors - 1)
+            sector = min(int(angle * per_radian), sectors - 1)
             out[sector] = min(out[sector], distance)
 
 

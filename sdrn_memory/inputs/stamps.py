@@ -93,8 +93,8 @@ def has_waited(queue: Sequence[Entry], now: int, wait: int) -> bool:
 
     A publisher that runs far ahead of its stamps may send all of one topic before the next.
     """
-    if not queue:
+    if not queue or now - queue[0][1] <= wait:
         return False
     (first, oldest, _), (last, newest, _) = queue[0], queue[-1]
     burst = len(queue) > _BURST_LENGTH and abs((last or 0) - (first or 0)) > 2 * (newest - oldest)
-    return now - oldest > (3 * wait if burst else wait)
+    return not burst or now - oldest > 3 * wait

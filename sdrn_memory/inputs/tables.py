@@ -46,8 +46,12 @@ class Table:
         top = list(islice(lines, _MAX_TITLE_ROWS))
         self._title_rows, self._delimiter = _find_header(top)
         rest = chain(top[self._title_rows :], lines)
-        self._reader = csv.reader(rest, delimiter=self._delimiter, skipinitialspace=True)
-        self._header = [name.strip() for name in next(self._reader)]
+        self._reader = csv.reader(
+            rest, delimiter=self._delimiter, skipinitialspace=True, strict=True
+        )
+        self._line = self._title_rows + 1
+        self._records = self._read_records()
+        self._header = [name.strip() for name in next(self._records)]
         while not self._header[-1]:
             self._header.pop()
         self._named: dict[str, int] = {}
@@ -65,29 +69,30 @@ class Table:
         columns = [(name, self.channels[name]) for name in channels]
         time, label, episode = map(self._named.get, ("time", "label", "episode"))
         width, count, current = len(self._header), 0, ""
+        for cells in self._records:
+            if not "".join(cells).strip() or self._repeats_header(cells):
+                continue
+            if len(cells) != width or self._others:
+                self._check_shape(cells)
+            sample = {}
+            for name, indices in columns:
+                if vector := self._vector(cells, indices):
+                    sample[name] = vector
+            if episode is not None:  # A spreadsheet saves merged cells in their first row only.
+                current = cells[episode].strip() or current
+            stamp = count * SECOND if time is None else self._stamp(cells, time)
+            count += 1
+            if sample:
+                text = "" if label is None else cells[label].strip()
+                yield Row(self._line, stamp, sample, text, current)
+
+    def _read_records(self) -> Iterator[list[str]]:
         try:
             for cells in self._reader:
-                if not "".join(cells).strip() or self._repeats_header(cells):
-                    continue
-                if len(cells) != width or self._others:
-                    self._check_shape(cells)
-                sample = {}
-                for name, indices in columns:
-                    if vector := self._vector(cells, indices):
-                        sample[name] = vector
-                if episode is not None:  # A spreadsheet saves merged cells in their first row only.
-                    current = cells[episode].strip() or current
-                stamp = count * SECOND if time is None else self._stamp(cells, time)
-                count += 1
-                if sample:
-                    text = "" if label is None else cells[label].strip()
-                    yield Row(self._line, stamp, sample, text, current)
+                yield cells
+                self._line = self._title_rows + self._reader.line_num + 1
         except csv.Error as error:
             raise self._fault(f"{error}; is a quote left open?") from None
-
-    @property
-    def _line(self) -> int:
-        return self._title_rows + self._reader.line_num
 
     def _fault(self, cause: str, column: int | None = None) -> ValueError:
         where = "" if column is None else f", column {self._header[column]}"

@@ -27,6 +27,7 @@ class _Track:
         self.lane = lane
         self.timing = _UNDECIDED
         self.jumped = False
+        self.strays = 0
         self.pending: list[Entry] = []
         self.jumps: set[int] = set()
 
@@ -109,9 +110,16 @@ class Timeline:
                 lane.heard = received
             self._decide(received)
         elif stamp is not None and abs(received - self.lag - stamp) < SECOND:
-            track.timing, lane.by_arrival = _BY_STAMP, False
+            track.timing, lane.by_arrival, track.strays = _BY_STAMP, False, 0
             self._sampler.add(lane, max(stamp, lane.newest), received, vector)
         else:
+            if stamp is not None:
+                track.strays += 1
+                if track.strays == 2:  # One old stamp is only a latched message.
+                    lane.report(
+                        f"the stamps on {lane.source.topic} disagree with the other channels', so "
+                        "it is timed by arrival; if a topic is only late, raise sampling.timeout"
+                    )
             self._sampler.add(lane, max(received - self.lag, lane.newest + 1), received, vector)
 
     def _decide(self, now: int | None) -> None:
@@ -199,14 +207,14 @@ class Timeline:
     def _release(self, track: _Track, timing: _Timing) -> None:
         pending, jumps = track.pending, track.jumps
         if timing is _BY_ARRIVAL:
-            self._time_by_arrival(track, has_stamps=pending[0][0] is not None)
+            self._time_by_arrival(track)
         else:
             track.timing, track.lane.by_arrival = timing, False
         track.pending, track.jumps, track.jumped = [], set(), False
         for index, (stamp, received, vector) in enumerate(pending):
             self._add(track, stamp, received, vector, index > 0 and index in jumps)
 
-    def _time_by_arrival(self, track: _Track, has_stamps: bool) -> None:
+    def _time_by_arrival(self, track: _Track) -> None:
         lane = track.lane
         track.timing, lane.by_arrival = _BY_ARRIVAL, True
         if track is self._reference:
@@ -217,11 +225,6 @@ class Timeline:
         lane.queue.clear()
         lane.queue.extend(sorted(queued, key=lambda entry: entry[0]))
         lane.newest = lane.queue[-1][0] if queued else min(lane.newest, self._sampler.last_time)
-        if has_stamps:
-            lane.report(
-                f"the stamps on {lane.source.topic} disagree with the other channels', so it is "
-                "timed by arrival; if a topic is only late, raise sampling.timeout"
-            )
 
     def _retime_runaways(self, now: int) -> None:
         """Catch a channel whose stamps a live one is not catching up with."""
@@ -236,4 +239,4 @@ class Timeline:
                     and other.lane.heard > received + self._timeout
                     for other in self._tracks
                 ):
-                    self._time_by_arrival(track, has_stamps=track.timing is _BY_STAMP)
+                    self._time_by_arrival(track)

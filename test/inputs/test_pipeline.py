@@ -133,6 +133,7 @@ class TestRates:
     def test_a_trigger_sets_the_pace_without_waiting_long_for_a_slow_channel(self, rig):
         both = rig(AB, sampling__trigger="a")
         both.play(stream("a", 20, 0, 4) + stream("b", 1, 0, 4), finish=False)
+        both.pipeline.tick(ns(START + 4))
         assert len(both.samples) >= 70
         both.pipeline.finish()
         assert both.firsts("b") == [i // 20 for i in range(80)]
