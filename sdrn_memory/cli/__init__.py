@@ -1,0 +1,1 @@
+"""The `sdrn-memory` command."""

@@ -1,0 +1,43 @@
+"""`sdrn-memory`: picks the command, and turns a user's error into one line."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from sdrn_memory.cli import demo, learn, report
+from sdrn_memory.cli.printing import printable
+
+VERSION = "0.1.0"  # A colcon install has no package metadata to ask.
+COMMANDS = {"demo": demo, "learn": learn, "report": report}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The exit code is 1 if it fails, and 2 if its arguments are malformed."""
+    parser = _Parser(prog="sdrn-memory", description="Make, question and look at a robot's memory.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        module.add_arguments(commands.add_parser(name, help=summary, description=module.__doc__))
+    args = parser.parse_args(argv)
+    try:
+        COMMANDS[args.command].run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Or Python would complain when it flushes once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (ValueError, OSError) as error:
+        print(f"sdrn-memory {args.command}: {printable(str(error))}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,125 @@
+"""Events and episodes over time. Episodes lie end to end, since clocks pause and restart."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdrn_memory.cli.report.plot import PALETTE, Axis, Figure
+from sdrn_memory.cli.report.survey import Survey
+from sdrn_memory.cli.times import SECOND, is_date, moment, time_unit
+from sdrn_memory.memory import EventTable
+from sdrn_memory.networks.channels import Floats, Ints
+
+LEFT, RIGHT, TOP = 110, 1110, 36
+MOST_OWN_LANES = 160  # With more categories, neighbouring ids share a lane.
+SHARED_LANES = 80
+SHADES = 4
+
+
+class Timeline:
+    """Counts the events in each cell of a grid, so that its size does not depend on their number."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey, episodes = survey, survey.episodes
+        self._episode_ids = np.array([episode.id for episode in episodes], np.int64)
+        self._starts = np.array([episode.start for episode in episodes], np.float64)
+        lengths = np.array([episode.end - episode.start for episode in episodes], np.float64)
+        self.recorded = float(lengths.sum())
+        # The last sample of an event lasts about as long as any other.
+        self._period = self.recorded / max(survey.info.samples - len(episodes), 1) or SECOND
+        self._edges = np.concatenate([[0], np.cumsum(lengths + self._period)])
+        self._shared = len(survey.table) > MOST_OWN_LANES
+        self._lanes = SHARED_LANES if self._shared else len(survey.table)
+        self._columns = 250 if self._shared else 1000 if self._lanes <= 40 else 500
+        self._changes = np.zeros((self._lanes, self._columns + 1), np.int64)
+
+    def add(self, events: EventTable, rows: Ints) -> None:
+        """Enter events, each in the lane of its category's row."""
+        known = (rows >= 0) & np.isin(events.episodes, self._episode_ids)
+        episodes = self._episode_ids.searchsorted(events.episodes[known])
+        lanes = rows[known] * self._lanes // max(len(self._survey.table), 1)
+
+        def column(stamps: Ints, later: float) -> Floats:
+            elapsed = stamps[known] - self._starts[episodes] + self._edges[episodes] + later
+            return elapsed / self._edges[-1] * self._columns
+
+        first = column(events.starts, 0).round().clip(0, self._columns - 1).astype(np.int64)
+        stop = column(events.ends, self._period).round().clip(first + 1, self._columns)
+        np.add.at(self._changes, (lanes, first), 1)
+        np.add.at(self._changes, (lanes, stop.astype(np.int64)), -1)
+
+    def draw(self) -> Figure | None:
+        """The figure, or None if no event was entered."""
+        counts = self._changes.cumsum(axis=1)[:, :-1]
+        if not counts.any():
+            return None
+        survey, lane_height = self._survey, min(18, max(2.5, 320 / self._lanes))
+        unit, length = time_unit(self._edges[-1] / SECOND)
+        x = Axis(0, self._edges[-1] / SECOND / length, LEFT, RIGHT)
+        y = Axis(-0.5, self._lanes - 0.5, TOP + lane_height * self._lanes, TOP)
+        if self._shared:
+            shades = np.ceil(SHADES * np.log1p(counts) / np.log1p(counts.max()))
+            bars = [
+                {"shade": shade / SHADES, "path": _runs(shades == shade, 0)}
+                for shade in range(1, SHADES + 1)
+            ]
+        else:
+            bars = [
+                survey.category(row) | {"path": _runs(counts[row : row + 1] > 0, row)}
+                for row in range(self._lanes)
+            ]
+        named = np.arange(0, self._lanes, 1 if lane_height >= 11 else int(24 / lane_height))
+        return {
+            "x": x,
+            "y": y,
+            "ticks": [(at, f"{text} {unit}", self._date_at(at)) for at, text in x.ticks(110)],
+            "column_width": (RIGHT - LEFT) / self._columns,
+            "lane_height": lane_height,
+            "lanes": [
+                survey.category(-(-lane * len(survey.table) // self._lanes)) | {"y": float(y(lane))}
+                for lane in named.tolist()
+            ],
+            "bars": bars,
+            "shared": self._shared,
+            **self._episode_strip(),
+        }
+
+    def _episode_at(self, pixels: Floats) -> tuple[Ints, Floats]:
+        """The index of the episode at each pixel, and the nanoseconds since it began."""
+        elapsed = (pixels - LEFT) / (RIGHT - LEFT) * self._edges[-1]
+        indices = self._edges[:-1].searchsorted(elapsed, "right") - 1
+        return indices, elapsed - self._edges[indices]
+
+    def _date_at(self, pixel: float) -> str:
+        (index,), (elapsed,) = self._episode_at(np.array([pixel]))
+        episode = self._survey.episodes[index]
+        stamp = min(episode.start + int(elapsed), episode.end)
+        return moment(stamp)[:16].replace("T", " ") if is_date(stamp) else ""
+
+    def _episode_strip(self) -> Figure:
+        """At most one episode for every two pixels, coloured by its label, or else its outcome."""
+        episodes = self._survey.episodes
+        names = Counter(episode.label or episode.outcome for episode in episodes)
+        del names[""]
+        common = [name for name, _ in names.most_common(len(PALETTE))]
+        legend = dict(zip(common, PALETTE, strict=False))
+        indices, _ = self._episode_at(np.arange(LEFT, RIGHT, 2) + 1.0)
+        shown, firsts, widths = np.unique(indices, return_index=True, return_counts=True)
+        strip = [
+            {
+                "episode": episodes[index],
+                "x": LEFT + 2 * first,
+                "width": 2 * width - (width > 1),
+                "colour": legend.get(episodes[index].label or episodes[index].outcome),
+            }
+            for index, first, width in np.column_stack([shown, firsts, widths]).tolist()
+        ]
+        return {"strip": strip, "legend": legend}
+
+
+def _runs(filled: NDArray[np.bool_], first_lane: int) -> str:
+    """A path with a line along each run of filled cells, in units of columns and lanes."""
+    lanes, edges = np.nonzero(np.diff(filled, axis=1, prepend=False, append=False))
+    runs = np.column_stack([edges[::2], lanes[::2] + first_lane, edges[1::2] - edges[::2]])
+    return "".join(f"M{start} {lane}h{length}" for start, lane, length in runs.tolist())
