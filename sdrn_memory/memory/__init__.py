@@ -26,6 +26,7 @@ from sdrn_memory.memory.records import (
     Status,
 )
 from sdrn_memory.memory.view import Filters
+from sdrn_memory.memory.warm_up import warm_up_queries
 
 __all__ = [
     "DEFAULT_EPISODE_GAP",
@@ -52,4 +53,5 @@ __all__ = [
     "Status",
     "StorageError",
     "UnreadableError",
+    "warm_up_queries",
 ]

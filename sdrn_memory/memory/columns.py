@@ -44,4 +44,5 @@ def _evened(ranges: Floats) -> Floats:
         return ranges
     varied.sort()
     typical = varied[len(varied) // 2]
-    return np.where(ranges > 0, np.minimum(np.maximum(typical, ranges / 2), ranges * 2), typical)
+    evened: Floats = np.where(ranges > 0, np.clip(typical, ranges / 2, ranges * 2), typical)
+    return evened

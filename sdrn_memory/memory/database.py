@@ -25,6 +25,7 @@ FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"SDRN", "big")
 
 _KINDS = {"i": int, "t": str, "b": bytes}
+_LEAST_PAGE_BYTES = 512
 _BUSY_SECONDS = 5.0
 # Binding a blob copies it while holding the GIL, so no statement is given much more than this.
 _STATEMENT_WORDS = 1 << 16
@@ -84,7 +85,10 @@ def _check_header(path: Path, db: sqlite3.Connection) -> None:
             raise DamagedError(f"it is truncated or overwritten ({error})") from None
         raise
     if application != APPLICATION_ID:
-        cause = "another program's SQLite file" if path.stat().st_size > 1 else "empty"
+        size = path.stat().st_size
+        if 1 < size < _LEAST_PAGE_BYTES:
+            raise DamagedError("it is truncated")
+        cause = "another program's SQLite file" if size > 1 else "empty"
         raise ForeignError(f"{path} is not a memory: it is {cause}")
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > FORMAT:

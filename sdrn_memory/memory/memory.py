@@ -18,7 +18,7 @@ from sdrn_memory.memory.questions import Questions
 from sdrn_memory.memory.records import Event, Status
 from sdrn_memory.memory.upkeep import Retention
 from sdrn_memory.memory.view import Filters, events_of, listed
-from sdrn_memory.memory.warm_up import load_kernels
+from sdrn_memory.memory.warm_up import warm_up_recording
 from sdrn_memory.networks import Channel, Network, Step
 from sdrn_memory.networks.channels import positive
 from sdrn_memory.networks.packing import Sample
@@ -216,7 +216,7 @@ class Memory(Questions):
         filters = Filters(episode=episode, since=since, until=until)
         if categories is not None:
             filters["categories"] = ids
-        with self._busy:
+        with self._working():
             removed = self._opened.writing()[1].forget(filters, [] if others else ids)
         self._announce(self._opened.live)
         return removed
@@ -255,11 +255,25 @@ class Memory(Questions):
         with self.locked() as network:
             return network.copy()
 
+    def widen(self, categories: Iterable[int] | int, group_count: int | None = None) -> list[int]:
+        """Every category that shares a group of the hierarchy with one of these.
+
+        The dendrogram is cut into `group_count` groups, or by default where it chooses.
+        """
+        network = self.network_copy()
+        survivors = [network.resolve(category) for category in listed(categories)]
+        groups = network.dendrogram().cut(group_count)
+        wanted = {groups[category] for category in survivors if category in groups}
+        return [category for category, group in groups.items() if group in wanted]
+
     def warm_up(self) -> None:
-        """Compile or load every kernel now, so that no sample or query waits for that."""
+        """Compile or load the kernels of learning and saving now, so that no sample waits.
+
+        `warm_up_queries` does the same for the questions.
+        """
         with self.locked() as network:
             network.warm_up()
-        load_kernels()
+        warm_up_recording()
 
     def status(self) -> Status:
         """The state of the store."""
@@ -274,9 +288,7 @@ class Memory(Questions):
 
     def flush(self) -> None:
         """Return once all that was observed is on disk and indexed; OSError if it cannot be."""
-        with self._busy:
-            if self._closed:
-                raise self._closed_error()
+        with self._working():
             if not self.read_only:
                 writer, upkeep = self._opened.writing()
                 self._opened.live.touch()  # The network may have been changed directly.
@@ -291,7 +303,7 @@ class Memory(Questions):
         if path.is_dir():
             raise ValueError(f"{path} is a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with self._busy, closing(files.WriterLock(path)):
+        with self._working(), closing(files.WriterLock(path)):
             if path.exists() and not overwrite:
                 raise AlreadyExistsError(f"{path} exists, and overwriting was not asked for")
             files.remove_drafts(path)
@@ -305,7 +317,7 @@ class Memory(Questions):
         `network` is a new network with the settings to go on under; by default, the present
         ones. No id that was handed out is given to anything new. A failure changes nothing.
         """
-        with self._busy:
+        with self._working():
             old = self._opened
             old.writing()
             with files.draft_for(self.path) as draft:
@@ -339,6 +351,13 @@ class Memory(Questions):
                 yield live
                 live.touch()
         self._announce(live)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._busy:
+            if self._closed:
+                raise self._closed_error()
+            yield
 
     def _changing(self) -> AbstractContextManager[Live]:
         self._opened.writing()

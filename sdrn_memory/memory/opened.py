@@ -1,12 +1,13 @@
 """An open memory file with all that belongs to it: opening, copying and closing."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from sdrn_memory.memory import database, files, store
 from sdrn_memory.memory.cache import Cache
-from sdrn_memory.memory.errors import LockedError, ReadOnlyError
+from sdrn_memory.memory.errors import AlreadyExistsError, LockedError, ReadOnlyError
 from sdrn_memory.memory.live import Live
 from sdrn_memory.memory.search import HEADER_CACHE_BYTES
 from sdrn_memory.memory.sequences import TRACK_CACHE_BYTES, Track
@@ -100,6 +101,8 @@ class Opened:
     def hand_over(self, fresh: Live, draft: Path, keep_as: Path, retention: Retention) -> None:
         """Put the draft of `fresh` in this file's place. Nothing else changes `live` meanwhile."""
         writer, _ = self.writing()
+        if os.path.lexists(keep_as):
+            raise AlreadyExistsError(f"{keep_as} exists")
         fresh.skip_past(self.live.counters())
         write_draft(draft, fresh)
         writer.flush()
@@ -113,6 +116,8 @@ class Opened:
         finally:
             if not draft.exists():
                 following = fresh
+            else:
+                keep_as.unlink(missing_ok=True)
             self.successor = Opened(following, database.Readers(self.path))
             self.successor.start_writing(retention)
 

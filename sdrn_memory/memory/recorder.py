@@ -36,19 +36,19 @@ _PARKED_SAMPLES = 200
 # Noise is taken to reach 5 standard deviations, and is averaged over about 32 samples.
 _NOISE_REACH_SQUARED = 25.0
 _NOISE_RATE = 1 / 32
-# A step across a category's boundary can be noise only if it is within 3 tolerances.
-_FLICKER_SQUARED = 9.0
+# What varies by more than 2 tolerances from sample to sample is not noise on a boundary.
+_CALM_SQUARED = 4.0
 
 
 @lean_kernel
 def _departures(
     packed: Floats, plan: Ints, vectors: Floats, mean: Floats
-) -> tuple[float, float, bool]:
+) -> tuple[float, float, float, bool]:
     """max over channels of mean((x − μ)²/tolerance²), from the event and, less noise, the stay.
 
-    Also whether the sample is within the noise's reach of the event in every channel.
+    Also the like measure of the noise, and whether the sample is within its reach of the event.
     """
-    from_event, from_stay, within_noise = 0.0, 0.0, True
+    from_event, from_stay, loudest, within_noise = 0.0, 0.0, 0.0, True
     for c in range(len(plan)):
         source, column, size = plan[c, _SOURCE], plan[c, _COLUMN], plan[c, _SIZE]
         if np.isnan(packed[source]) or plan[c, _SEEN] == 0:
@@ -63,8 +63,9 @@ def _departures(
             shift += (x - vectors[_ANCHOR, k]) ** 2 * precision / (1.0 + noise)
         from_event = max(from_event, drift / size)
         from_stay = max(from_stay, shift / size)
+        loudest = max(loudest, reach / (_NOISE_REACH_SQUARED * size))
         within_noise &= drift <= reach + 1e-6 * size
-    return from_event, from_stay, within_noise
+    return from_event, from_stay, loudest, within_noise
 
 
 @lean_kernel
@@ -104,12 +105,14 @@ def record_sample(
     if row[COUNT] == 0:
         state[_STAY] = 0
     else:
-        drift, shift, noisy = _departures(packed, plan, vectors, row[FEATURES:].view(np.float64))
-        flicker = recent and noisy and drift <= _FLICKER_SQUARED
-        changed = category != row[CATEGORY] and not flicker
-        if shift > 1.0 or (changed and not (recent and drift <= 1.0)):
+        mean = row[FEATURES:].view(np.float64)
+        drift, shift, noise, within_noise = _departures(packed, plan, vectors, mean)
+        crossed, calm = category != row[CATEGORY], noise <= _CALM_SQUARED
+        if shift > 1.0 or (crossed and not calm):
             state[_STAY] = 0
-        if changed or (drift > 1.0 and state[_STAY] < _PARKED_SAMPLES):
+        parked = state[_STAY] >= _PARKED_SAMPLES
+        flicker = calm and within_noise and (recent or parked)
+        if (crossed and not flicker) or (drift > 1.0 and not parked):
             state[_ROW] += 1
             following = rows[state[_ROW]]
             following[ID], following[EPISODE], following[COUNT] = row[ID] + 1, row[EPISODE], 0

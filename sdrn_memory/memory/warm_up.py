@@ -1,23 +1,34 @@
-"""Loading the memory's kernels before they are needed."""
+"""Compiling the kernels, or loading them from the cache, before they are needed.
+
+Unlike running a kernel, that holds the GIL. Each has one signature, which is given here.
+"""
 
 import numpy as np
 
 from sdrn_memory.memory import cue, index_kernels, recorder, sequences
+from sdrn_memory.networks import dendrogram
 from sdrn_memory.networks.jit import bind
 
+# Integers, floats and singles of 1, 2 or 3 dimensions.
+_I1, _I2 = np.zeros(1, np.int64), np.zeros((1, 1), np.int64)
+_F1, _F2 = np.zeros(1), np.zeros((1, 1))
+_S2, _S3 = np.zeros((1, 1), np.float32), np.zeros((1, 1, 1), np.float32)
 
-def load_kernels() -> None:
-    """Compile each kernel, or load it from the cache, for its one signature."""
-    i1, i2 = np.zeros(1, np.int64), np.zeros((1, 1), np.int64)
-    f1, f2 = np.zeros(1), np.zeros((1, 1))
-    s2, s3 = np.zeros((1, 1), np.float32), np.zeros((1, 1, 1), np.float32)
-    metric = (i1, f1, f1)
-    bind(recorder.record_sample, f1, i2, f2, i1, i2, 0, 0)
-    bind(cue.row_distances, f2, f1, *metric)
-    bind(index_kernels.place_points, f2, f1, f1, s2)
-    bind(index_kernels.split_points, s2, 0, 0, i1, i1)
-    bind(index_kernels.encode_leaves, s2, i1, 0, i1, i1, f1, f1)
-    bind(index_kernels.rank_leaves, i1, 0, 0, f1, *metric)
-    bind(index_kernels.scan_leaves, i1, 0, f1, *metric, f1, i1)
-    bind(sequences.warp, i1, s2, i1, i1, s3, f2, f1, f1, 0, f1, i1, f1, i1)
-    bind(sequences.end_match, f1, i1, f1, i1)
+
+def warm_up_recording() -> None:
+    """The kernels that make events and index them."""
+    bind(recorder.record_sample, _F1, _I2, _F2, _I1, _I2, 0, 0)
+    bind(index_kernels.place_points, _F2, _F1, _F1, _S2)
+    bind(index_kernels.split_points, _S2, 0, 0, _I1, _I1)
+    bind(index_kernels.encode_leaves, _S2, _I1, 0, _I1, _I1, _F1, _F1)
+
+
+def warm_up_queries() -> None:
+    """The kernels of recall and of the dendrogram, so that no query delays a sample for them."""
+    metric = (_I1, _F1, _F1)
+    bind(cue.row_distances, _F2, _F1, *metric)
+    bind(index_kernels.rank_leaves, _I1, 0, 0, _F1, *metric)
+    bind(index_kernels.scan_leaves, _I1, 0, _F1, *metric, _F1, _I1)
+    bind(sequences.warp, _I1, _S2, _I1, _I1, _S3, _F2, _F1, _F1, 0, _F1, _I1, _F1, _I1)
+    bind(sequences.end_match, _F1, _I1, _F1, _I1)
+    dendrogram.warm_up()

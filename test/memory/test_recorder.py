@@ -1,0 +1,186 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from memory_rig import CORNERS, SECOND, corner, feed, network, plain, visit, wander
+
+from sdrn_memory.memory import Memory, NotFoundError
+from sdrn_memory.networks import MODELS, SDRN, Channel, RobustSDRN
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_observe_answers_like_learn_one(path, model):
+    twin = network(model)
+    with Memory.open(path, network(model)) as memory:
+        for stamp, sample in enumerate(wander(300)):
+            assert memory.observe(stamp, sample) == twin.learn_one(sample)
+        assert memory.history().sizes[-1] == len(twin)
+
+
+def test_an_event_is_one_stay(memory, settle):
+    announced = []
+    memory.on_event = announced.append
+    categories = visit(memory, [0, 1, 2, 0])
+    settle(memory)
+    events = memory.events()
+    assert [(e.start // SECOND, e.end // SECOND, e.count) for e in events] == [
+        (0, 4, 5),
+        (5, 9, 5),
+        (10, 14, 5),
+        (15, 19, 5),
+    ]
+    assert [e.category for e in events] == list(memory.network.resolve_many(categories))
+    assert [e.in_progress for e in events] == [False, False, False, True]
+    assert np.array_equal([e.features["pose"] for e in events], CORNERS[[0, 1, 2, 0]])
+    assert [e.id for e in announced] == [e.id for e in events[:3]]
+
+
+@given(seed=st.integers(0, 1000), offset=st.sampled_from([0.0, 5e6]))
+def test_events_hold_the_mean_of_every_sample_once(tmp_path_factory, seed, offset):
+    random = np.random.default_rng(seed)
+    walk = random.normal(size=(300, 2)).cumsum(axis=0) + offset
+    with Memory.open(tmp_path_factory.mktemp("m") / "m.db", RobustSDRN([Channel("x")])) as memory:
+        for i, point in enumerate(walk):
+            memory.observe(i, {"x": point})
+            if random.random() < 0.005:
+                memory.flush()
+        events = memory.events()
+    assert sum(event.count for event in events) == len(walk)
+    for event in events:
+        assert event.count == event.end - event.start + 1
+        mean = walk[event.start : event.end + 1].mean(axis=0)
+        assert event.features["x"] == pytest.approx(mean, abs=1e-7)
+
+
+def test_drift_within_a_category_ends_events(path):
+    with Memory.open(path, SDRN([Channel("x", 1)], vigilance=0.0)) as memory:
+        feed(memory, [{"x": [x]} for x in (0, 100, *np.linspace(0, 100, 1000))])
+        assert len(memory.network) == 1
+        assert 8 <= len(memory.events()) <= 15
+
+
+@pytest.mark.parametrize("noise", [0.003, 0.03])
+@pytest.mark.parametrize("bias", [0.0, 1.3])
+def test_noise_on_a_boundary_makes_no_flood(path, noise, bias):
+    """The categories are frozen in effect by their great age, so the boundary stays."""
+    net = RobustSDRN([Channel("x", 1)])
+    random = np.random.default_rng(0)
+    net.learn_many({"x": random.uniform(0, 1, 200_000)})
+    line = np.linspace(0.3, 0.7, 4001)
+    boundary = line[np.flatnonzero(np.diff(net.predict_many({"x": line})))[0]]
+    with Memory.open(path, net) as memory:
+        samples = random.normal(boundary + bias * noise, noise, 2000)
+        categories = feed(memory, [{"x": [x]} for x in samples])
+        assert np.count_nonzero(np.diff(categories)) > 100
+        assert len(memory.events()) <= (5 if noise < 0.01 else 50)
+
+
+def test_going_back_and_forth_is_not_noise(memory):
+    visit(memory, [0, 1] * 300, stay=1)
+    assert len(memory.events()) == 600
+
+
+@pytest.mark.parametrize("resolution", [0.05, None])
+def test_a_parked_robot_extends_one_event_and_its_file_does_not_grow(path, resolution):
+    """Without a resolution, it has moved before; its height has never been more than noise."""
+    random = np.random.default_rng(0)
+    with Memory.open(path, RobustSDRN([Channel("pose", 3, resolution=resolution)])) as memory:
+        route = [] if resolution else np.linspace([20, 10, 0], [0, 0, 0], 500)
+        feed(memory, [{"pose": p + random.normal(0, 0.01, 3)} for p in route])
+
+        def park(start):
+            feed(memory, [{"pose": p} for p in random.normal(0, 0.01, (5000, 3))], start)
+            memory.save(path.with_name("copy.db"), overwrite=True)
+            return memory.info().events, path.with_name("copy.db").stat().st_size
+
+        first = park(500)
+        assert park(5500) == first
+        assert first[0] == 1 or not resolution
+
+
+def test_unmarked_episodes_split_at_gaps_and_restarts(path):
+    with Memory.open(path, network(), episode_gap=10) as memory:
+        for second in (0, 1, 11, 22, 21, 23, 5, 5):
+            memory.observe(second * SECOND, corner(0))
+    with Memory.open(path) as memory:
+        memory.observe(6 * SECOND, corner(0))
+        spans = [(e.start // SECOND, e.end // SECOND) for e in memory.episodes()]
+        assert spans == [(0, 11), (21, 23), (5, 5), (6, 6)]
+        assert [event.count for event in memory.events()] == [3, 3, 2, 1]
+
+
+def test_a_marked_episode_outlasts_gaps_but_not_a_clock_jump(memory, settle):
+    visit(memory, [0])
+    first = memory.begin_episode("grasp")
+    visit(memory, [0, 1], start=5)
+    visit(memory, [1], start=1000)
+    assert memory.end_episode("slipped") == first
+    second = memory.begin_episode("draft")
+    memory.split_episode()
+    visit(memory, [2], start=1005)
+    assert memory.end_episode(label="final") == second
+    memory.begin_episode("cut short")
+    visit(memory, [2], start=1010)
+    memory.split_episode()
+    visit(memory, [2])
+    settle(memory)
+    assert [(e.label, e.outcome, e.event_count) for e in memory.episodes()] == [
+        ("", "", 1),
+        ("grasp", "slipped", 3),
+        ("final", "", 1),
+        ("cut short", "", 1),
+        ("", "", 1),
+    ]
+    assert memory.episode(first).end == 1004 * SECOND
+    assert memory.info().episodes == 5
+
+
+def test_there_must_be_an_episode_to_end(memory):
+    with pytest.raises(NotFoundError, match="no episode"):
+        memory.end_episode("ok")
+
+
+def test_a_channel_may_join_late_or_come_and_go(path):
+    channels = [Channel("early"), Channel("late"), Channel("steady")]
+    with Memory.open(path, RobustSDRN(channels)) as memory:
+        feed(memory, [{"steady": [x]} for x in range(600)])
+        memory.flush()
+        feed(memory, [{"steady": [700], "late": [1, 2] if i % 2 else None} for i in range(9)], 600)
+        feed(memory, [{"early": [3], "late": [9, 9], "steady": [0]}], 609)
+        before = memory.events()
+    with Memory.read(path) as memory:
+        assert plain(memory.events()) == plain(before)
+        assert list(before[0].features) == ["steady"]
+        assert list(before[-2].features["late"]) == [1, 2]
+        assert memory.recall({"late": [9, 9]})[0].event.features["early"] == [3]
+        assert all("late" in hit.event.features for hit in memory.recall({"late": [0, 0]}))
+
+
+@pytest.mark.parametrize(
+    ("stamp", "sample", "cause"),
+    [
+        (1.5, corner(1), "stamp"),
+        (2**63, corner(1), "stamp"),
+        (None, corner(1), "stamp"),
+        (10**15, {"pose": [1, np.nan]}, "pose"),
+        (10**15, {"pose": [1, 2, 3]}, "pose"),
+        (10**15, {"smell": [1]}, "smell"),
+    ],
+)
+def test_a_bad_sample_changes_nothing(memory, stamp, sample, cause):
+    visit(memory, [0])
+    with pytest.raises(ValueError, match=cause):
+        memory.observe(stamp, sample)
+    memory.observe(np.int64(5 * SECOND), corner(0))
+    assert [event.count for event in memory.events()] == [6]
+
+
+def test_with_learning_off_it_only_recognises(memory):
+    visit(memory, [0, 1, 2, 3] * 3)
+    memory.learning = False
+    before = plain(memory.events()), memory.network.samples
+    assert memory.observe(0, corner(1)).recognized
+    assert not memory.observe(1, {"pose": [90, 90], "look": [9, 9, 9, 9]}).recognized
+    assert (plain(memory.events()), memory.network.samples) == before
+    memory.learning = True
+    assert memory.observe(2, {"pose": [90, 90], "look": [9, 9, 9, 9]}).is_new

@@ -1,0 +1,242 @@
+import sqlite3
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from memory_rig import SECOND, corner, feed, network, plain, visit, wander, write_memory
+
+from sdrn_memory.memory import (
+    DamagedError,
+    ForeignError,
+    LockedError,
+    Memory,
+    MismatchError,
+    NewerFormatError,
+    NotFoundError,
+    ReadOnlyError,
+    UnreadableError,
+    opened,
+)
+from sdrn_memory.networks import MODELS, Channel, RobustSDRN
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_restart_changes_nothing_that_follows(path, model):
+    samples, twin = wander(900), network(model)
+    categories = []
+    for start in (0, 300, 600):
+        with Memory.open(path, network(model) if start < 600 else None) as memory:
+            categories += feed(memory, samples[start : start + 150], start)
+            memory.flush()
+            categories += feed(memory, samples[start + 150 : start + 300], start + 150)
+    assert categories == [twin.learn_one(sample).category for sample in samples]
+    assert list(path.parent.iterdir()) == [path]
+    with Memory.read(path) as memory:
+        assert memory.network.merges() == twin.merges()
+        assert memory.history().sizes[-1] == len(twin)
+        assert sum(event.count for event in memory.events()) == 900
+
+
+def test_a_network_that_has_learned_can_start_a_memory_but_not_resume_another(path):
+    net = network()
+    net.learn_many({"pose": [[0, 0], [9, 9]], "look": np.eye(4)[:2]})
+    with pytest.raises(MismatchError, match="has learned 2 samples"):
+        Memory.open(write_memory(path.with_name("other.db")), net)
+    net.take_changes()
+    Memory.open(path, net).close()
+    with Memory.open(path) as memory:
+        assert memory.history().sizes[-1] == len(memory.network) == len(net)
+
+
+def test_new_weights_vigilance_and_order_are_accepted_and_layouts_kept(path):
+    with Memory.open(write_memory(path)) as memory:
+        memory.set_layout("pose", {"frame_id": "map"})
+    net = RobustSDRN([Channel("look", weight=3), Channel("pose")], vigilance=0.5)
+    with Memory.open(path, net) as memory:
+        assert memory.network is net
+        assert net.samples == 600
+    with Memory.read(path) as memory:
+        pose, look = memory.network.channels
+        assert (memory.network.vigilance, look.weight, pose.resolution) == (0.5, 3, 0.05)
+        assert memory.layouts == {"pose": {"frame_id": "map"}}
+
+
+@pytest.mark.parametrize(
+    ("net", "cause"),
+    [
+        (RobustSDRN([Channel("pose", 3), Channel("look")]), "'pose' has size 2, not 3"),
+        (RobustSDRN([Channel("pose")]), "a channel 'look' that they lack"),
+        (RobustSDRN([Channel("pose"), Channel("look"), Channel("x")]), "no channel 'x'"),
+        (network("sdrn"), "model is 'robust', not 'sdrn'"),
+    ],
+)
+def test_other_channels_are_refused(path, net, cause):
+    before = write_memory(path, 30).read_bytes()
+    with pytest.raises(MismatchError, match=cause):
+        Memory.open(path, net)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(statement)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "cause"),
+    [
+        (lambda p: p.write_bytes(p.read_bytes()[:8192]), DamagedError, "truncated"),
+        (lambda p: p.write_bytes(p.read_bytes()[:-1]), DamagedError, "truncated"),
+        (lambda p: p.write_bytes(p.read_bytes()[:50]), DamagedError, "truncated"),
+        (lambda p: p.write_bytes(b""), ForeignError, "empty"),
+        (lambda p: p.write_text("shopping list\n" * 99), ForeignError, "not an SQLite file"),
+        (lambda p: execute(p, "PRAGMA application_id = 7"), ForeignError, "another program"),
+        (lambda p: execute(p, "PRAGMA user_version = 2"), NewerFormatError, "newer format 2"),
+        (lambda p: execute(p, "DROP TABLE merges"), DamagedError, "tables"),
+        (lambda p: execute(p, "DELETE FROM facts"), DamagedError, "missing"),
+        (lambda p: execute(p, "DELETE FROM categories WHERE id = 0"), DamagedError, "categories"),
+        (lambda p: execute(p, "DELETE FROM block_data WHERE id = 0"), DamagedError, "events"),
+        (lambda p: execute(p, "UPDATE block_data SET data = 'x'"), DamagedError, "wrong type"),
+    ],
+)
+def test_an_unusable_file_is_refused_and_left_alone(path, spoil, error, cause):
+    spoil(write_memory(path))
+    before = path.read_bytes()
+    for options in ({}, {"read_only": True}):
+        with pytest.raises(error, match=cause) as refusal:
+            Memory.open(path, network(), **options)
+        assert str(path) in str(refusal.value)
+    assert path.read_bytes() == before
+
+
+def test_a_missing_file_needs_a_network(path):
+    for opening in (Memory.open, Memory.read):
+        with pytest.raises(NotFoundError):
+            opening(path)
+    with pytest.raises(ForeignError, match="not a file"):
+        Memory.open(path.parent, network())
+    assert list(path.parent.iterdir()) == []
+
+
+def test_an_odd_file_name_is_only_a_name(tmp_path):
+    path = write_memory(tmp_path / "new folder" / "a?mode=memory#%20 é[1].db", 30)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    return write_memory(tmp_path_factory.mktemp("sound") / "m.db").read_bytes()
+
+
+def use_fully(path):
+    with Memory.open(path) as memory:
+        memory.recall(corner(0), label="lap 1", since=0)
+        memory.recall({"look": corner(1)["look"]}, outcome="ok")
+        memory.recall_episodes({"pose": [[1, 1], [5, 5]]})
+        memory.next_categories(), memory.info(), memory.history(), memory.episodes()
+        features = [row[4:] for row in plain(memory.events())]
+        feed(memory, wander(300))
+        memory.forget(until=5 * SECOND)
+        return features
+
+
+@settings(max_examples=120)
+@given(seed=st.integers(0, 2**32), count=st.sampled_from([1, 3, 30]), large=st.booleans())
+def test_a_damaged_file_gives_a_clear_error_or_true_events(
+    tmp_path_factory, sound, seed, count, large
+):
+    """Half the damage goes to the starts and ends of pages, where SQLite keeps its structure."""
+    random = np.random.default_rng(seed)
+    data = np.frombuffer(sound, np.uint8).copy()
+    places = random.integers(len(data), size=count)
+    near_edge = (places // 4096 * 4096 + random.integers(-60, 20, count)) % len(data)
+    data[near_edge if seed % 2 else places] ^= random.integers(1, 256, count, np.uint8)
+    folder = tmp_path_factory.mktemp("damaged")
+    (folder / "bad.db").write_bytes(data.tobytes())
+    (folder / "good.db").write_bytes(sound)
+    with pytest.MonkeyPatch.context() as patch:
+        if large:
+            patch.setattr(opened, "_CHECKED_BYTES", 0)
+        try:
+            features = use_fully(folder / "bad.db")
+        except UnreadableError as error:
+            assert "bad.db" in str(error)
+            assert "\n" not in str(error)
+            return
+    with Memory.read(folder / "good.db") as good:
+        assert set(features) <= {row[4:] for row in plain(good.events())}
+
+
+def test_a_second_writer_is_refused(memory, path):
+    path.with_name("link.db").symlink_to(path)
+    for name in (path, path.with_name("link.db")):
+        with pytest.raises(LockedError, match="another writer"):
+            Memory.open(name, network())
+    visit(memory, [0])
+    memory.close()
+    with Memory.open(path) as again:
+        assert again.info().samples == 5
+
+
+def test_read_only_leaves_the_file_byte_identical(path):
+    before = write_memory(path).read_bytes()
+    with Memory.open(path, network(vigilance=0.7), read_only=True) as memory:
+        assert memory.observe(0, wander(1)[0]).category >= 0
+        memory.tune(weights={"pose": 2})
+        memory.set_layout("pose", {"frame_id": "map"})
+        memory.split_episode()
+        assert len(memory.recall(corner(0))) == 10
+        for change in (
+            memory.begin_episode,
+            lambda: memory.set_label(0, "x"),
+            lambda: memory.forget(since=0),
+            lambda: setattr(memory, "learning", True),
+        ):
+            with pytest.raises(ReadOnlyError):
+                change()
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_closed_memory_says_so(memory, path):
+    memory.close()
+    for call in (
+        memory.recall,
+        memory.flush,
+        memory.begin_episode,
+        lambda: visit(memory, [0]),
+        lambda: memory.forget(since=0),
+        lambda: memory.save(path.with_name("x")),
+    ):
+        with pytest.raises(ValueError, match="is closed"):
+            call()
+
+
+def test_queries_readers_and_snapshots_see_one_instant_while_learning_goes_on(memory, path):
+    samples, done = wander(500), threading.Event()
+
+    def learn():
+        while not done.wait(0.002):
+            feed(memory, samples[:50], memory.network.samples)
+
+    learner = threading.Thread(target=learn)
+    learner.start()
+    try:
+        for _ in range(8):
+            memory.save(path.with_name("copy.db"), overwrite=True)
+            with Memory.read(path.with_name("copy.db")) as copy:
+                assert sum(event.count for event in copy.events()) == copy.network.samples
+            with Memory.read(path) as reader:
+                memory.flush()
+                assert reader.info().events == len(reader.events())
+                assert len(reader.recall(samples[0])) == min(10, reader.info().events)
+            ids = [event.id for event in memory.events()]
+            assert ids == list(range(len(ids)))
+    finally:
+        done.set()
+        learner.join()
+    assert memory.status().error == ""
