@@ -5,7 +5,7 @@ Given a bag and no --config, prints a config to start from.
 
 import argparse
 import sys
-import tempfile
+from contextlib import closing
 from pathlib import Path
 
 
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from sdrn_memory.cli import offline
     from sdrn_memory.config.parameter_file import NodeParameters, read_parameters
-    from sdrn_memory.memory import Memory
+    from sdrn_memory.memory import Memory, files
 
     if not args.input.exists():
         raise FileNotFoundError(f"{args.input} does not exist")
@@ -55,16 +55,20 @@ def run(args: argparse.Namespace) -> None:
     _check_output(args)
     config = read_parameters(args.config, args.node) if args.config else NodeParameters("", {})
 
-    # Only a finished memory gets the name that was asked for.
-    with tempfile.TemporaryDirectory(prefix=".learning-", dir=args.output.parent) as folder:
-        draft = Path(folder, "memory.db")
-        if is_bag:
-            notes = offline.learn_bag(args.input, config, args.definitions, draft)
-        else:
-            notes = offline.learn_table(args.input, config, draft)
-        with Memory.read(draft) as memory:
-            memory.save(args.output, overwrite=args.overwrite)
-            info = memory.info()
+    output = args.output.resolve()
+    with closing(files.WriterLock(output)):
+        if output.exists() and not args.overwrite:
+            raise FileExistsError(f"{args.output} exists: choose another name, or add --overwrite")
+        files.remove_drafts(output)
+        with files.draft_for(output) as draft:
+            draft.unlink()
+            if is_bag:
+                notes = offline.learn_bag(args.input, config, args.definitions, draft)
+            else:
+                notes = offline.learn_table(args.input, config, draft)
+            with Memory.read(draft) as memory:
+                info = memory.info()
+            files.publish(draft, output)
     for note in notes:
         print(note, file=sys.stderr)
     print(
@@ -85,5 +89,3 @@ def _check_output(args: argparse.Namespace) -> None:
         inside_bag = args.input.is_dir() and output.parent.samefile(args.input)
         if inside_bag or any(path and output.samefile(path) for path in (args.input, args.config)):
             raise ValueError(f"{output} is an input: choose another --output")
-        if not args.overwrite:
-            raise FileExistsError(f"{output} exists: choose another name, or add --overwrite")

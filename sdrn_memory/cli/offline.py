@@ -1,7 +1,9 @@
 """The work of `sdrn-memory learn`: a bag or a table goes into a new memory, with a progress bar."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, pairwise
 from pathlib import Path
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
@@ -11,13 +13,16 @@ from sdrn_memory.config.declaration import suggestion
 from sdrn_memory.config.parameter_file import NodeParameters
 from sdrn_memory.inputs import ChannelStatus
 from sdrn_memory.inputs.message_types import short_type
-from sdrn_memory.inputs.tables import Table, learn_rows
+from sdrn_memory.inputs.options import SECOND
+from sdrn_memory.inputs.tables import Row, Table, learn_rows
+from sdrn_memory.memory import Memory
 
 if TYPE_CHECKING:
     from sdrn_memory.inputs.bags import Bag
 
 # A robot's own file may freeze its memory, yet serve to make that memory too.
 _ALWAYS = {"learning": True, "storage.read_only": False}
+_ROWS_FOR_PACE = 100
 _PROGRESS = {"unit_scale": True, "leave": False, "delay": 1.0}
 
 
@@ -81,8 +86,13 @@ def learn_table(path: Path, config: NodeParameters, output: Path) -> list[str]:
 
             table = Table(lines())
             settings = _table_settings(table, config.parameters)
-            with settings.open_memory(output) as memory:
-                learn_rows(memory, table.rows(settings.channel_names), table.has_episodes)
+            rows = table.rows(settings.channel_names)
+            first = list(islice(rows, _ROWS_FOR_PACE))
+            options = settings.memory_options()
+            if "episodes.gap" not in config.parameters:
+                options["episode_gap"] = max(options["episode_gap"], _pause_among(first))
+            with Memory.open(output, settings.network(), **options) as memory:
+                learn_rows(memory, chain(first, rows), table.has_episodes)
                 if not memory.network.samples:
                     raise ValueError("there are no rows of numbers under the header")
     except UnicodeDecodeError:
@@ -93,6 +103,12 @@ def learn_table(path: Path, config: NodeParameters, output: Path) -> list[str]:
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return [f"column {name!r} is text and was not used" for name in sorted(table.ignored)]
+
+
+def _pause_among(rows: Sequence[Row]) -> float:
+    """Seconds that would be a pause. In a log of one row a minute, a minute is none."""
+    steps = [abs(later.stamp - earlier.stamp) for earlier, later in pairwise(rows)]
+    return 5 * median(steps or [0]) / SECOND
 
 
 def _table_settings(table: Table, parameters: Mapping[str, Any]) -> Settings:

@@ -20,7 +20,7 @@ from sdrn_memory.inputs.fields import (
 )
 from sdrn_memory.inputs.message_types import KNOWN_TYPES, MessageType
 from sdrn_memory.inputs.options import Source, Vector
-from sdrn_memory.networks.channels import MAX_VALUE, Floats
+from sdrn_memory.networks.channels import MAX_SIZE, MAX_VALUE, Floats
 from sdrn_memory.networks.jit import lean_kernel
 
 _IMU, _FIX, _JOINTS = "sensor_msgs/Imu", "sensor_msgs/NavSatFix", "sensor_msgs/JointState"
@@ -88,6 +88,8 @@ class Converter:
         self.size = sum(map(len, stretches))
         if not self.size:
             raise ValueError(f"{' and '.join(paths)} is empty")
+        if self.size > MAX_SIZE:
+            raise FieldError(f"it gives {self.size} values; a channel may have {MAX_SIZE}")
         self.resolution = [
             _resolution(known, part.path)
             for part, stretch in zip(parts, stretches, strict=True)

@@ -15,10 +15,9 @@ import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.typesys.store import Typestore
 
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NUMBERS = {
-    name: np.dtype(name).newbyteorder("<")
-    for name in ("bool", "float32", "float64")
-    + tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+    name: np.dtype(name).newbyteorder("<") for name in ("bool", "float32", "float64", *_INTEGERS)
 }
 _CDR_LITTLE_ENDIAN = b"\0\1"
 _CDR_PREAMBLE = 4

@@ -118,7 +118,9 @@ class Sampler:
             if lane.required and self._lacks(lane):
                 lane.report(f"{lane.source.topic} is silent and required, so no sample is made")
             elif lane is not self._trigger and not (lane.hold and lane.value is not None):
-                lane.report(f"{lane.source.topic} is silent, so samples go on without it")
+                lane.report(
+                    f"{lane.source.topic} fell silent, and is left out until it speaks again"
+                )
 
     def _bound(self, lane: Lane) -> None:
         if not lane.capacity:

@@ -17,6 +17,7 @@ from sdrn_memory.memory import Memory
 _NAMED_COLUMNS = ("time", "label", "episode", "step")
 _FEATURE_COLUMN = re.compile(r"([\w-]+)_([0-9]{1,6})")
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,3})?")
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,'’\s])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _MAX_TITLE_ROWS = 100
 _MAX_SECONDS = 9e9  # In nanoseconds, this fits 64 bits.
@@ -138,10 +139,10 @@ class Table:
     def _vector(self, cells: list[str], columns: list[int]) -> "array[float] | None":
         """None if all the channel's cells are empty."""
         texts = [cells[column] for column in columns]
-        if self._decimal_mark == ".":
+        if self._decimal_mark != ",":
             try:
-                return array("d", map(float, texts))
-            except ValueError:
+                return array("d", map(float if self._decimal_mark else int, texts))
+            except (ValueError, OverflowError):
                 pass
         if not "".join(texts).strip():
             return None
@@ -157,8 +158,10 @@ class Table:
         """The cell as Python writes numbers. A file has one decimal mark throughout."""
         text = cells[column].strip().replace("−", "-")
         if not _NUMBER.fullmatch(text):
-            cause = f"{text[:40]!r} is not a plain number" if text else "the cell is empty"
-            raise self._fault(cause, column)
+            if not (grouped := _GROUPED.fullmatch(text)):
+                cause = f"{text[:40]!r} is not a plain number" if text else "the cell is empty"
+                raise self._fault(cause, column)
+            text = text.replace(grouped[1], "")
         mark = "," if "," in text else "." if "." in text else self._decimal_mark
         if mark != self._decimal_mark:
             if self._decimal_mark or (self._delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text)):

@@ -50,6 +50,8 @@ SAVED = {
     "old mac": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "german": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
+    "french": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1\u202f200"),
     "spaces": CLEAN.replace(",", " , "),
     "quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "title": "Trial run_1\nrun_1,,,\n\n" + CLEAN,
@@ -116,6 +118,11 @@ def test_with_no_episode_column_a_restart_splits_and_one_late_row_does_not(learn
     rows = "".join(f"{time},{i}\n" for i, time in enumerate([0, 1, 2, 0.5, 3, 4, 0, 1, 2]))
     printed = learn(f"time,x_0\n{rows}")[1]
     assert ("9 samples" in printed, "2 episodes" in printed) == (True, True)
+
+
+def test_rows_a_minute_apart_are_one_stay_and_an_hour_is_a_pause(learn):
+    rows = "".join(f"{60 * minute},1\n" for minute in [*range(20), *range(80, 100)])
+    assert "2 events, 2 episodes" in learn(f"time,x_0\n{rows}")[1]
 
 
 def test_a_config_picks_channels_and_needs_no_topics(tmp_path, learn):

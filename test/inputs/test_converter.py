@@ -223,6 +223,20 @@ def test_a_bad_vector_is_counted_and_skipped(make, convert, bad):
     assert (result.values("c"), result.status("c").rejected) == ([[1, 2], [3, 4]], 1)
 
 
+def test_a_vector_past_the_limit_is_refused(make, convert):
+    result = convert(make("std_msgs/UInt8MultiArray", data=[0] * 70_000))
+    assert "a channel may have 65536" in result.problems[0]
+
+
+def test_odd_stamps_do_no_harm(make, convert):
+    stamps = [(-5, 0), (1, 4_000_000_000), (2**31 - 1, 0), (-(2**31), 0)]
+    messages = [
+        make("sensor_msgs/Imu", header__stamp__sec=sec, header__stamp__nanosec=nanosec)
+        for sec, nanosec in stamps
+    ]
+    assert len(convert(*messages).samples) == 4
+
+
 def test_a_bad_first_message_does_not_fix_the_size(make, convert):
     result = convert(*(make("std_msgs/Float32MultiArray", data=d) for d in ([], [NAN], [3, 4])))
     assert result.values("c") == [[3, 4]]

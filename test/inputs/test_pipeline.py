@@ -167,7 +167,7 @@ class TestSilence:
         assert both.firsts("a") == approx([i / 10 for i in range(200)])
         assert both.firsts("b")[50:150] == [None] * 100
         assert both.firsts("b")[153:] == both.firsts("a")[153:]
-        assert both.problems == ["b: b is silent, so samples go on without it"]
+        assert both.problems == ["b: b fell silent, and is left out until it speaks again"]
 
     def test_a_channel_that_never_speaks_stalls_nothing(self, rig):
         both = rig(AB).play(stream("a", 10, 0, 4), finish=False)
