@@ -7,11 +7,18 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sdrn_memory.cli import demo, learn, report
+from sdrn_memory.cli import demo, export, info, learn, query, report
 from sdrn_memory.cli.printing import printable
 
 VERSION = "0.1.0"  # A colcon install has no package metadata to ask.
-COMMANDS = {"demo": demo, "learn": learn, "report": report}
+COMMANDS = {
+    "demo": demo,
+    "learn": learn,
+    "info": info,
+    "query": query,
+    "export": export,
+    "report": report,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -39,7 +39,7 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
     if not detailed:
         rows = rows[_one_per_square(centres[rows], _DOT_PIXELS)]
     sizes = np.sqrt(table.counts / table.counts.max())
-    radii = np.round(3 + 7 * sizes if detailed else 2.4 + 2.4 * sizes, 1)
+    radii = np.round(2.2 + 8 * sizes if detailed else 2.4 + 2.4 * sizes, 1)
     marks = {
         row: survey.category(row) | {"x": across, "y": down, "radius": float(radii[row])}
         for row, (across, down) in zip(rows.tolist(), centres[rows].tolist(), strict=True)
@@ -66,7 +66,7 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
 
 
 def _projected(survey: Survey) -> tuple[Floats, Floats]:
-    """Centres and sampled events on their first two principal components, in the network's units."""
+    """Centres and sampled events on two principal components, in the network's units."""
     count, ranges = len(survey.table), survey.network.ranges()
     parts = []
     for channel in survey.network.channels:

@@ -52,9 +52,6 @@ def _place(memory: Memory, chosen: str) -> str | None:
     channels = memory.network.channels
     planar = [channel.name for channel in channels if (channel.size or 0) >= 2]
     if chosen and chosen not in planar:
-        raise ValueError(
-            f"a map needs a channel of two or more values ({', '.join(planar) or 'there is none'}), "
-            f"not {chosen!r}"
-        )
+        raise ValueError(f"{chosen!r} is not among the channels of two or more values, {planar}")
     place = spatial_channel(channels, memory.layouts, chosen)
     return place.name if place else None

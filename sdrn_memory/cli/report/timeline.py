@@ -11,14 +11,14 @@ from sdrn_memory.cli.times import SECOND, is_date, moment, time_unit
 from sdrn_memory.memory import EventTable
 from sdrn_memory.networks.channels import Floats, Ints
 
-LEFT, RIGHT, TOP = 110, 1110, 36
+LEFT, RIGHT, TOP, HEIGHT = 110, 1110, 36, 280
 MOST_OWN_LANES = 160  # With more categories, neighbouring ids share a lane.
 SHARED_LANES = 80
 SHADES = 4
 
 
 class Timeline:
-    """Counts the events in each cell of a grid, so that its size does not depend on their number."""
+    """Counts the events in each cell of a grid, so that any number of them fits."""
 
     def __init__(self, survey: Survey) -> None:
         self._survey, episodes = survey, survey.episodes
@@ -41,8 +41,8 @@ class Timeline:
         lanes = rows[known] * self._lanes // max(len(self._survey.table), 1)
 
         def column(stamps: Ints, later: float) -> Floats:
-            elapsed = stamps[known] - self._starts[episodes] + self._edges[episodes] + later
-            return elapsed / self._edges[-1] * self._columns
+            elapsed: Floats = stamps[known] - self._starts[episodes] + self._edges[episodes] + later
+            return elapsed * (self._columns / float(self._edges[-1]))
 
         first = column(events.starts, 0).round().clip(0, self._columns - 1).astype(np.int64)
         stop = column(events.ends, self._period).round().clip(first + 1, self._columns)
@@ -54,36 +54,39 @@ class Timeline:
         counts = self._changes.cumsum(axis=1)[:, :-1]
         if not counts.any():
             return None
-        survey, lane_height = self._survey, min(18, max(2.5, 320 / self._lanes))
         unit, length = time_unit(self._edges[-1] / SECOND)
         x = Axis(0, self._edges[-1] / SECOND / length, LEFT, RIGHT)
-        y = Axis(-0.5, self._lanes - 0.5, TOP + lane_height * self._lanes, TOP)
-        if self._shared:
-            shades = np.ceil(SHADES * np.log1p(counts) / np.log1p(counts.max()))
-            bars = [
-                {"shade": shade / SHADES, "path": _runs(shades == shade, 0)}
-                for shade in range(1, SHADES + 1)
-            ]
-        else:
-            bars = [
-                survey.category(row) | {"path": _runs(counts[row : row + 1] > 0, row)}
-                for row in range(self._lanes)
-            ]
-        named = np.arange(0, self._lanes, 1 if lane_height >= 11 else int(24 / lane_height))
+        heights = self._lane_heights()
+        bottom = TOP + float(heights.sum())
+        middles = np.round(bottom - heights.cumsum() + heights / 2, 1)
+        size = len(self._survey.table)
+        lanes = [
+            self._survey.category(-(-lane * size // self._lanes))
+            | {"y": float(middles[lane]), "height": round(float(height - (height > 5)), 1)}
+            for lane, height in enumerate(heights)
+        ]
+        shades = np.ceil(SHADES * np.log1p(counts) / np.log1p(counts.max()))
         return {
             "x": x,
-            "y": y,
+            "y": Axis(0, 1, round(bottom, 1), TOP),
             "ticks": [(at, f"{text} {unit}", self._date_at(at)) for at, text in x.ticks(110)],
             "column_width": (RIGHT - LEFT) / self._columns,
-            "lane_height": lane_height,
-            "lanes": [
-                survey.category(-(-lane * len(survey.table) // self._lanes)) | {"y": float(y(lane))}
-                for lane in named.tolist()
+            "named": _spaced(lanes, 24 if self._shared else 11),
+            "bars": [
+                lane | {"shade": shade / SHADES, "path": path}
+                for lane, row in zip(lanes, shades if self._shared else counts > 0, strict=True)
+                for shade in range(1, SHADES + 1)
+                if (path := _runs(row == shade))
             ],
-            "bars": bars,
             "shared": self._shared,
             **self._episode_strip(),
         }
+
+    def _lane_heights(self) -> Floats:
+        """In pixels. A large category gets a taller lane."""
+        sizes = np.ones(self._lanes) if self._shared else np.sqrt(self._survey.table.counts)
+        heights: Floats = HEIGHT * sizes / sizes.sum()
+        return heights.clip(1.5, 20)
 
     def _episode_at(self, pixels: Floats) -> tuple[Ints, Floats]:
         """The index of the episode at each pixel, and the nanoseconds since it began."""
@@ -104,7 +107,7 @@ class Timeline:
         del names[""]
         common = [name for name, _ in names.most_common(len(PALETTE))]
         legend = dict(zip(common, PALETTE, strict=False))
-        indices, _ = self._episode_at(np.arange(LEFT, RIGHT, 2) + 1.0)
+        indices, _ = self._episode_at(np.arange(LEFT + 1, RIGHT, 2, dtype=np.float64))
         shown, firsts, widths = np.unique(indices, return_index=True, return_counts=True)
         strip = [
             {
@@ -118,8 +121,16 @@ class Timeline:
         return {"strip": strip, "legend": legend}
 
 
-def _runs(filled: NDArray[np.bool_], first_lane: int) -> str:
-    """A path with a line along each run of filled cells, in units of columns and lanes."""
-    lanes, edges = np.nonzero(np.diff(filled, axis=1, prepend=False, append=False))
-    runs = np.column_stack([edges[::2], lanes[::2] + first_lane, edges[1::2] - edges[::2]])
-    return "".join(f"M{start} {lane}h{length}" for start, lane, length in runs.tolist())
+def _spaced(lanes: list[Figure], pixels: int) -> list[Figure]:
+    """The lanes whose names fit beside them, taking the tallest first."""
+    named: list[Figure] = []
+    for lane in sorted(lanes, key=lambda lane: (not lane["label"], -lane["height"])):
+        if all(abs(lane["y"] - other["y"]) >= pixels for other in named):
+            named.append(lane)
+    return named
+
+
+def _runs(filled: NDArray[np.bool_]) -> str:
+    """A path with a line along each run of filled cells, in units of columns."""
+    steps = np.diff(np.flatnonzero(np.diff(filled, prepend=False, append=False)), prepend=0)
+    return "".join(f"m{gap} 0h{length}" for gap, length in steps.reshape(-1, 2).tolist())

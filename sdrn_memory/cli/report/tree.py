@@ -10,7 +10,8 @@ from sdrn_memory.cli.report.survey import Survey
 from sdrn_memory.networks.channels import Floats
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 1110, 8, 228
-MOST_LEAVES = 80
+FEWEST_LEAVES, MOST_LEAVES = 24, 80
+_SHOWN_SHARE = 0.95  # Of the samples. The strays that hold the rest would fill the picture.
 
 
 class _Branch(NamedTuple):
@@ -51,7 +52,11 @@ def _leaves(survey: Survey) -> list[int]:
     """The most notable category of each group, then the most notable of the rest."""
     rows = np.array(survey.notable())
     leaders = np.sort(np.unique(survey.tree.groups[rows], return_index=True)[1])
-    return list(dict.fromkeys([*rows[leaders].tolist(), *rows.tolist()]))[:MOST_LEAVES]
+    order = list(dict.fromkeys([*rows[leaders].tolist(), *rows.tolist()]))
+    held = survey.table.counts[order].cumsum()
+    enough = int(held.searchsorted(_SHOWN_SHARE * held[-1])) + 1
+    least = max(FEWEST_LEAVES, len(leaders) + len(survey.network.labels()))
+    return order[: min(max(enough, least), MOST_LEAVES)]
 
 
 def _pruned(linkage: Floats, rows: list[int], groups: list[int]) -> _Branch:
