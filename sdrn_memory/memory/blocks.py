@@ -101,7 +101,8 @@ def among(rows: Ints, ids: Ints) -> Ints:
     if not len(rows):
         return rows
     places = np.minimum(rows[:, ID].searchsorted(ids), len(rows) - 1)
-    return rows.take(places[rows[places, ID] == ids], axis=0)
+    found: Ints = rows[places[rows[places, ID] == ids]]
+    return found
 
 
 def append(db: sqlite3.Connection, parts: Sequence[Ints]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sdrn_memory.memory.errors import (
     DamagedError,
+    DiskError,
     ForeignError,
     LockedError,
     NewerFormatError,
@@ -70,7 +71,11 @@ def translated(path: Path) -> Iterator[None]:
         # Python 3.10 gives no error codes, so the wording is all there is to go by.
         if "locked" in cause:
             raise LockedError(f"{path} is in use by another program") from error
-        if any(sign in cause for sign in ("I/O", "is full", "unable to open", "readonly")):
+        if "interrupted" in cause:
+            raise ValueError(f"the memory at {path} is closed") from error
+        if "I/O" in cause or "is full" in cause:
+            raise DiskError(f"cannot use {path}: {cause}") from error
+        if "unable to open" in cause or "readonly" in cause:
             raise StorageError(f"cannot use {path}: {cause}") from error
         raise DamagedError(f"{path} is damaged: {cause}") from error
 
@@ -241,8 +246,8 @@ class Readers:
             raise ForeignError(f"{path} is not a memory: it is not a file")
         self.path = path
         self._idle: list[sqlite3.Connection] = []
-        self._busy = 0
-        self._closed = False
+        self._busy: list[sqlite3.Connection] = []
+        self.closed = False
         self._returned = threading.Condition()
         try:
             with self.connection() as db:
@@ -254,26 +259,31 @@ class Readers:
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
         """A connection for the caller alone."""
-        with self._returned:
-            if self._closed:
-                raise ValueError(f"the memory at {self.path} is closed")
-            self._busy += 1
-            db = self._idle.pop() if self._idle else None
-        try:
-            with translated(self.path):
-                db = db or _connect(self.path, "ro")
-                yield db
-        finally:
+        with translated(self.path):
             with self._returned:
-                self._busy -= 1
-                if db:
+                if self.closed:
+                    raise ValueError(f"the memory at {self.path} is closed")
+                db = self._idle.pop() if self._idle else _connect(self.path, "ro")
+                self._busy.append(db)
+            try:
+                yield db
+            finally:
+                with self._returned:
+                    self._busy.remove(db)
                     self._idle.append(db)
-                self._returned.notify_all()
+                    self._returned.notify_all()
+
+    def interrupt(self) -> None:
+        """Make the statements that are running fail, and refuse new callers."""
+        with self._returned:
+            self.closed = True
+            for db in self._busy:
+                db.interrupt()
 
     def close(self) -> None:
         """Wait for the connections in use, then close them all."""
         with self._returned:
-            self._closed = True
+            self.closed = True
             self._returned.wait_for(lambda: not self._busy)
             while self._idle:
                 self._idle.pop().close()

@@ -10,7 +10,11 @@ class AlreadyExistsError(FileExistsError, ValueError):
 
 
 class StorageError(OSError):
-    """The file could not be read or written: a full disk, say."""
+    """The file could not be read or written."""
+
+
+class DiskError(StorageError):
+    """The disk is full, or failing."""
 
 
 class LockedError(StorageError):

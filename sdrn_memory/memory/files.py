@@ -70,7 +70,7 @@ def keep(path: Path, name: Path) -> None:
         sync(side_file(name, "-wal"))
     try:
         os.link(path, name)
-    except PermissionError:  # FAT has no links.
+    except OSError:  # FAT has no links.
         shutil.copyfile(path, name)
         sync(name)
     sync(name.parent)

@@ -164,6 +164,11 @@ class Live:
         )
         self.groupings = max(self.groupings, used.groupings)
 
+    def await_writer(self) -> None:
+        """Learn nothing until a batch is saved: before that, a crash would leave no trace."""
+        self._allowance = 0
+        self.touch()
+
     def touch(self) -> None:
         """Note that there is something to save."""
         if self.changed_at is None:

@@ -1,5 +1,6 @@
 """The memory: a network that learns, and a file of what it lived through."""
 
+import atexit
 import copy
 import json
 import os
@@ -47,6 +48,8 @@ class Memory(Questions):
         self._gate = threading.RLock()
         # Held by the calls that work on the file at length.
         self._busy = threading.RLock()
+        if lock:
+            atexit.register(self._close_at_exit, os.getpid())
 
     @classmethod
     def open(
@@ -87,7 +90,6 @@ class Memory(Questions):
                 file = Opened.read(path, network)
             else:
                 file = opened.create(path, network)
-            on_failure.callback(file.close)
             file.start_writing(retention)
             on_failure.pop_all()
         memory = cls(file, lock, gap, retention)
@@ -327,10 +329,17 @@ class Memory(Questions):
                         old.hand_over(fresh, draft, keep_as, self._retention)
                     finally:
                         self._opened = old.successor
+                        if self._opened.readers.closed:
+                            self.close()
         self._announce(old.live)
 
     def close(self) -> None:
-        """End the episode in progress, save, and let go of the file; OSError if saving fails."""
+        """End the episode in progress, save, and let go of the file; OSError if saving fails.
+
+        A snapshot or a query that another thread is making fails.
+        """
+        atexit.unregister(self._close_at_exit)
+        self._opened.interrupt()
         with self._busy, self._gate, ExitStack() as stack:
             if self._closed:
                 return
@@ -360,7 +369,8 @@ class Memory(Questions):
             yield
 
     def _changing(self) -> AbstractContextManager[Live]:
-        self._opened.writing()
+        if self.read_only:
+            self._opened.writing()
         return self._adjusting()
 
     def _make_room(self) -> bool:
@@ -376,6 +386,11 @@ class Memory(Questions):
         if callback := self.on_event:
             for rows in ended:
                 callback(*events_of(live, rows))
+
+    def _close_at_exit(self, owner: int) -> None:
+        if os.getpid() == owner:  # A forked child has a copy of the memory, but not the file.
+            self.on_event = None
+            self.close()
 
     def _closed_error(self) -> ValueError:
         return ValueError(f"the memory at {self.path} is closed")

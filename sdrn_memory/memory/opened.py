@@ -52,7 +52,11 @@ class Opened:
     def start_writing(self, retention: Retention) -> None:
         """Become the file's writer. The caller holds its lock."""
         self.live.skip_past(self.live.counters())
-        self.writer = Writer(self.live, self.readers)
+        try:
+            self.writer = Writer(self.live, self.path)
+        except BaseException:
+            self.readers.close()
+            raise
         self.upkeep = Upkeep(self.live, self.writer, self.view, retention)
 
     def writing(self) -> tuple[Writer, Upkeep]:
@@ -121,18 +125,24 @@ class Opened:
             self.successor = Opened(following, database.Readers(self.path))
             self.successor.start_writing(retention)
 
+    def interrupt(self) -> None:
+        """Cut short the long work that other threads are doing, before closing."""
+        if self.upkeep:
+            self.upkeep.stop()
+        self.readers.interrupt()
+
     def close(self) -> None:
         """End the episode, save and let go. If saving fails, it still lets go."""
-        with ExitStack() as stack:
-            if self.writer:
-                stack.callback(self.writer.close)
-            stack.callback(self.readers.close)
-            if self.upkeep:
-                self.upkeep.close()
-            if self.writer:
+        self.interrupt()
+        if self.upkeep:
+            self.upkeep.worker.close()
+        self.readers.close()
+        writer, self.writer = self.writer, None
+        if writer:
+            with closing(writer):
                 with self.live.lock:
                     self.live.end_episode()
-                self.writer.finish()
+                writer.finish()
 
 
 def new_live(network: Network) -> Live:

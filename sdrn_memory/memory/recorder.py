@@ -24,18 +24,20 @@ from sdrn_memory.networks.jit import lean_kernel
 _BUFFER_WORDS = 1 << 15
 
 # The kernel's integers. The event in progress is row _ROW of the buffer, unless its count is 0.
-_ROW, _VOTES, _STAY, _EPISODE_START, _EPISODE_END, _RECENT = range(6)
+_ROW, _VOTES, _STAY, _QUIET, _EPISODE_START, _EPISODE_END, _RECENT = range(7)
 _RECENT_CATEGORIES = 4
 # Its vectors: 1/tolerance², the last sample, the noise's variance, and the mean of the stay.
 _PRECISION, _PREVIOUS, _NOISE, _ANCHOR = range(4)
 # For each channel: where it is in a packed sample and in a row, and its samples in this event.
 _SOURCE, _COLUMN, _SIZE, _SEEN = range(4)
 
-# After this many samples in one spot, what still varies is noise, however large it is.
+# After this many samples in one spot, what still varies is noise, however large it is. A change
+# of category sets that count back, so it is reached only where such changes are rare.
 _PARKED_SAMPLES = 200
+_CHANGE_COST = 20
 # Noise is taken to reach 5 standard deviations, and is averaged over about 32 samples.
 _NOISE_REACH_SQUARED = 25.0
-_NOISE_RATE = 1 / 32
+_NOISE_SAMPLES = 32
 # What varies by more than 2 tolerances from sample to sample is not noise on a boundary.
 _CALM_SQUARED = 4.0
 
@@ -80,7 +82,7 @@ def _absorb(packed: Floats, plan: Ints, vectors: Floats, mean: Floats, stay: int
         rate = 1.0 / plan[c, _SEEN]
         first_in_event = plan[c, _SEEN] == 1
         first_in_stay = stay == 1 or np.isnan(vectors[_ANCHOR, column])
-        noise_rate = max(_NOISE_RATE, stay_rate)
+        noise_rate = max(1 / _NOISE_SAMPLES, stay_rate)
         for j in range(plan[c, _SIZE]):
             x, k = packed[source + j], column + j
             mean[k] = x if first_in_event else mean[k] + rate * (x - mean[k])
@@ -103,16 +105,18 @@ def record_sample(
     for i in range(_RECENT, len(state)):
         recent |= state[i] == category
     if row[COUNT] == 0:
-        state[_STAY] = 0
+        state[_STAY] = state[_QUIET] = 0
     else:
         mean = row[FEATURES:].view(np.float64)
         drift, shift, noise, within_noise = _departures(packed, plan, vectors, mean)
-        crossed, calm = category != row[CATEGORY], noise <= _CALM_SQUARED
-        if shift > 1.0 or (crossed and not calm):
-            state[_STAY] = 0
-        parked = state[_STAY] >= _PARKED_SAMPLES
-        flicker = calm and within_noise and (recent or parked)
-        if (crossed and not flicker) or (drift > 1.0 and not parked):
+        crossed, on_boundary = category != row[CATEGORY], recent and noise <= _CALM_SQUARED
+        changed = crossed and not (on_boundary and within_noise)
+        # Early in a stay, the noise is not known well enough to tell a move by.
+        if shift > 1.0 and (changed or state[_STAY] >= _NOISE_SAMPLES):
+            state[_STAY] = state[_QUIET] = 0
+        quiet = state[_QUIET] + (-_CHANGE_COST if changed else 1)
+        state[_QUIET] = min(max(quiet, 0), 4 * _PARKED_SAMPLES)
+        if changed or (drift > 1.0 and state[_QUIET] < _PARKED_SAMPLES):
             state[_ROW] += 1
             following = rows[state[_ROW]]
             following[ID], following[EPISODE], following[COUNT] = row[ID] + 1, row[EPISODE], 0

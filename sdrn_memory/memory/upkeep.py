@@ -65,7 +65,7 @@ class Upkeep:
         self._pruned_at = -np.inf
         self.worker.run()
 
-    def close(self) -> None:
+    def stop(self) -> None:
         """Abandon the work in hand."""
         self._stop[0] = 1
         self.worker.stop()
@@ -200,7 +200,7 @@ class Upkeep:
         chosen: list[Ints] = []
         for span in spans:
             if self._stop[0]:
-                break
+                raise ValueError("the memory was closed before all was removed")
             rows = view.between(*span)
             if len(ids := rows[doomed(rows), ID]):
                 chosen.append(ids)

@@ -328,8 +328,9 @@ def events_of(live: Live, rows: Ints, in_progress: int = -1) -> list[Event]:
     """Rows as events, of which the one with the id `in_progress` has not ended."""
     with live.lock:
         network, places = live.network, live.columns.slices.items()
-        known = {}
-        for stored in set(rows[:, CATEGORY].tolist()):
+    known = {}
+    for stored in set(rows[:, CATEGORY].tolist()):
+        with live.lock:
             survivor = network.resolve(stored) if stored < network.next_id else stored
             labelled = 0 <= survivor < network.next_id
             known[stored] = survivor, network.label(survivor) if labelled else ""

@@ -5,9 +5,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from sdrn_memory.memory import database, store
+from sdrn_memory.memory.errors import DiskError
 from sdrn_memory.memory.live import Live
 from sdrn_memory.memory.store import Batch
 
@@ -25,7 +27,7 @@ class Worker:
 
     def __init__(self, name: str, delay: float, job: Callable[[], None]) -> None:
         self.error = ""
-        self._delay, self._job = delay, job
+        self._name, self._delay, self._job = name, delay, job
         self._wanted, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
@@ -39,49 +41,54 @@ class Worker:
         try:
             self._job()
         except Exception as error:
-            if not self.error:
-                logger.error("%s failed, and will be tried again: %s", self._thread.name, error)
             self.error = str(error) or type(error).__name__
             self.wake()
             raise
         self.error = ""
 
     def stop(self) -> None:
-        """Let a run finish, and start no other."""
+        """Start no other run."""
         self._stopped.set()
         self.wake()
+
+    def close(self) -> None:
+        """Stop, and wait for the run in hand."""
+        self.stop()
         self._thread.join()
 
     def _serve(self) -> None:
+        reported = ""
         while self._wanted.wait() and not self._stopped.wait(self._delay):
             self._wanted.clear()
             if self._stopped.is_set():
                 return
-            try:
+            with suppress(Exception):  # It is in `error`, and another run has been asked for.
                 self.run()
-            except Exception:
-                continue  # `run` has reported it and asked for another try
+            if self.error not in ("", reported) and not self._stopped.is_set():
+                logger.error("%s failed, and will be tried again: %s", self._name, self.error)
+            reported = self.error
 
 
 class Writer:
     """Saves each batch of changes in one transaction. The caller holds the file's lock."""
 
-    def __init__(self, live: Live, readers: database.Readers) -> None:
-        self._live, self._path = live, readers.path
+    def __init__(self, live: Live, path: Path) -> None:
+        self._live, self._path = live, path
         self._lock = threading.RLock()
         # A batch that failed is written before any other, since those build on it.
         self._batch: Batch | None = None
         self._batch_changed_at: float | None = None
         self.on_saved: Callable[[], None] = lambda: None
-        with database.translated(self._path):
-            self._db = database.connect_writer(self._path)
-        try:
-            self._write(closed=False)
-        except BaseException:
-            database.close_writer(self._db)
-            raise
+        self._db: sqlite3.Connection | None = None
         self.worker = Worker("saving the memory", FLUSH_SECONDS, self._flush)
         live.on_change = self.worker.wake
+        live.await_writer()
+        try:
+            with suppress(DiskError):  # The worker reports it, and goes on trying.
+                self.flush()
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def unsaved_age(self) -> float:
@@ -92,7 +99,7 @@ class Writer:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """The writing connection, for changes that are made all together or not at all."""
-        with self._lock, database.translated(self._path), database.transaction(self._db) as db:
+        with self._connection() as db, database.transaction(db):
             yield db
 
     def flush(self) -> None:
@@ -101,8 +108,8 @@ class Writer:
 
     def checkpoint(self) -> bool:
         """Move the log into the file and empty it. False if a reader is in the way."""
-        with self._lock, database.translated(self._path):
-            return database.checkpoint(self._db)
+        with self._connection() as db:
+            return database.checkpoint(db)
 
     def finish(self) -> None:
         """Save the last changes, and promise that no more ids will be handed out."""
@@ -111,9 +118,16 @@ class Writer:
 
     def close(self) -> None:
         """Stop, without saving."""
-        self.worker.stop()
+        self.worker.close()
         with self._lock:
-            database.close_writer(self._db)
+            if self._db:
+                database.close_writer(self._db)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, database.translated(self._path):
+            self._db = self._db or database.connect_writer(self._path)
+            yield self._db
 
     def _flush(self) -> None:
         with self._lock:

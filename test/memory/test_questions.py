@@ -12,7 +12,7 @@ def test_an_empty_memory_answers_nothing(path):
     with Memory.open(path, RobustSDRN([Channel("x"), Channel("y", 1)])) as memory:
         for cue in (None, {"x": [1]}, {"y": [1]}):
             assert memory.recall(cue, near=("x", [0], 1)) == []
-            assert memory.recall_episodes(cue) == []
+            assert memory.recall_episodes(cue and {name: [[1]] for name in cue}) == []
         assert memory.next_categories() == memory.events() == memory.episodes() == []
         assert (memory.info().events, memory.info().start) == (0, None)
 

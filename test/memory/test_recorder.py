@@ -82,20 +82,40 @@ def test_going_back_and_forth_is_not_noise(memory):
 
 @pytest.mark.parametrize("resolution", [0.05, None])
 def test_a_parked_robot_extends_one_event_and_its_file_does_not_grow(path, resolution):
-    """Without a resolution, it has moved before; its height has never been more than noise."""
+    """Without a resolution, it has moved before. The sensor of weight 0 gives only noise."""
     random = np.random.default_rng(0)
-    with Memory.open(path, RobustSDRN([Channel("pose", 3, resolution=resolution)])) as memory:
-        route = [] if resolution else np.linspace([20, 10, 0], [0, 0, 0], 500)
+    channels = [Channel("pose", resolution=resolution), Channel("hiss", weight=0)]
+    with Memory.open(path, RobustSDRN(channels)) as memory:
+        route = [] if resolution else np.linspace([20, 10, 5], [0, 0, 0], 500)
         feed(memory, [{"pose": p + random.normal(0, 0.01, 3)} for p in route])
 
         def park(start):
-            feed(memory, [{"pose": p} for p in random.normal(0, 0.01, (5000, 3))], start)
+            feed(
+                memory,
+                [{"pose": p[:3], "hiss": p[3:]} for p in random.normal(0, 0.01, (5000, 6))],
+                start,
+            )
             memory.save(path.with_name("copy.db"), overwrite=True)
             return memory.info().events, path.with_name("copy.db").stat().st_size
 
         first = park(500)
         assert park(5500) == first
-        assert first[0] == 1 or not resolution
+        assert first[0] <= 300
+
+
+def test_a_parked_robot_with_a_resolution_is_one_event_from_the_start(path):
+    noise = np.random.default_rng(0).normal(5e6, 0.03, (3000, 2))
+    with Memory.open(path, RobustSDRN([Channel("pose", resolution=0.05)])) as memory:
+        feed(memory, [{"pose": point} for point in noise])
+        assert [event.count for event in memory.events()] == [3000]
+
+
+def test_shuffled_heavy_tailed_data_is_not_taken_for_noise(path):
+    random = np.random.default_rng(0)
+    rows = random.standard_t(3, (200, 8))[random.integers(200, size=3000)]
+    with Memory.open(path, RobustSDRN([Channel("x")])) as memory:
+        feed(memory, [{"x": row} for row in rows])
+        assert memory.info().events > 1500
 
 
 def test_unmarked_episodes_split_at_gaps_and_restarts(path):

@@ -4,12 +4,14 @@ import mmap
 import os
 import resource
 import signal
+import subprocess
+import sys
 import time
 import traceback
 
 import numpy as np
 import pytest
-from memory_rig import SECOND, feed, network, wander
+from memory_rig import SECOND, feed, network, wander, write_memory
 
 from sdrn_memory.memory import Memory, MemoryDirectory, StorageError, live, upkeep, writer
 
@@ -183,6 +185,34 @@ def test_on_a_full_disk_it_keeps_recognising_and_catches_up(path, shared):
     assert not path.with_name("copy.db").exists()
     with Memory.read(path) as memory:
         assert sum(event.count for event in memory.events()) == memory.network.samples == 4000
+
+
+def test_it_starts_on_a_full_disk_and_learns_once_there_is_room(path, shared):
+    def run():
+        limit_files_to(1)
+        with Memory.open(path) as memory:
+            assert min(feed(memory, SAMPLES[:50])) >= 0
+            assert memory.network.samples == 600
+            assert "only recognised" in memory.status().error
+            limit_files_to(resource.RLIM_INFINITY)
+            wait_until(lambda: not memory.status().error)
+            feed(memory, SAMPLES[:50])
+
+    write_memory(path)
+    assert os.waitpid(fork(run), 0)[1] == 0
+    with Memory.read(path) as memory:
+        assert memory.network.samples == 650
+
+
+def test_a_program_that_never_closes_loses_nothing(path):
+    script = f"""
+from sdrn_memory import Channel, Memory, RobustSDRN
+Memory.open({str(path)!r}, RobustSDRN([Channel("x")])).observe(0, {{"x": [1.0]}})
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert list(path.parent.iterdir()) == [path]
+    with Memory.read(path) as memory:
+        assert memory.info().events == 1
 
 
 def test_a_long_outage_bounds_the_backlog_and_reuses_no_id(path, shared, monkeypatch):
