@@ -57,7 +57,7 @@ def _targets(output: Path, table: str | None) -> dict[str, Path]:
     """The file of each table to write. A folder is made if it is missing."""
     if output.suffix.lower() in (".csv", ".json") and not output.is_dir():
         return {table or "events": output}
-    if output.exists() and not output.is_dir():
+    if (output.exists() or output.suffix) and not output.is_dir():
         raise ValueError(f"{output} is neither a folder nor a .csv or .json file")
     output.mkdir(parents=True, exist_ok=True)
     return {name: output / f"{name}.csv" for name in ([table] if table else TABLES)}

@@ -41,12 +41,16 @@ class Tables:
 
     def __init__(self, memory: Memory, filters: Filters) -> None:
         self._memory, self._filters, self._network = memory, filters, memory.network
-        self._episodes = {episode.id: episode for episode in memory.episodes()}
+        self._episode_by_id = {episode.id: episode for episode in memory.episodes()}
         # Bad filters are refused before anything is written.
         next(memory.event_tables(**filters), None)
 
     def named(self, name: str) -> Iterator[Batch]:
-        tables = {"events": self._events, "categories": self._categories, "episodes": self._runs}
+        tables = {
+            "events": self._events,
+            "categories": self._categories,
+            "episodes": self._episodes,
+        }
         return tables[name]()
 
     def _events(self) -> Iterator[Batch]:
@@ -93,8 +97,8 @@ class Tables:
                 {name: values[part] for name, values in vectors.items()},
             )
 
-    def _runs(self) -> Iterator[Batch]:
-        rows = [(e.id, e.start, e.end, e.event_count) for e in self._episodes.values()]
+    def _episodes(self) -> Iterator[Batch]:
+        rows = [(e.id, e.start, e.end, e.event_count) for e in self._episode_by_id.values()]
         table = np.array(rows, np.int64).reshape(-1, 4)
         ids, starts, ends, counts = table[self._chosen(table[:, 0], "episodes")].T
         columns: dict[str, Texts | Ints] = {
@@ -115,7 +119,7 @@ class Tables:
 
     def _episode_texts(self, ids: Ints, field: str) -> Texts:
         # A running writer may have removed an episode meanwhile.
-        return _texts(ids, lambda key: getattr(self._episodes.get(key), field, ""))
+        return _texts(ids, lambda key: getattr(self._episode_by_id.get(key), field, ""))
 
 
 def write_csv(batches: Iterable[Batch], file: TextIO) -> int:

@@ -141,9 +141,9 @@ def _next(memory: "Memory", args: argparse.Namespace) -> _Answer:
     category, *others = args.category or [None]
     if others:
         raise ValueError("--next takes one --category")
-    page = _page(args)
+    page, labels = _page(args), memory.network.labels()
     records: list[dict[str, Any]] = [
-        {"category": key, "label": memory.network.label(key), "probability": probability}
+        {"category": key, "label": labels.get(key, ""), "probability": probability}
         for key, probability in memory.next_categories(category, limit=page.stop)[page]
     ]
     rows = [record | {"probability": f"{record['probability']:.3f}"} for record in records]

@@ -12,7 +12,7 @@ LEFT, RIGHT, TOP, BOTTOM = 70, 750, 8, 488
 MOST_IN_DETAIL = 400  # With more categories, each is only a dot.
 MOST_EVENT_DOTS = 6000
 MOST_CAPTIONS = 70
-_DOT_PIXELS = 7  # Of the dots in a square of this side, one is drawn.
+_DOT_PIXELS = 6  # Of the dots in a square of this side, one is drawn.
 
 
 def draw_map(survey: Survey, channel: str | None) -> Figure | None:
@@ -39,7 +39,7 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
     if not detailed:
         rows = rows[_one_per_square(centres[rows], _DOT_PIXELS)]
     sizes = np.sqrt(table.counts / table.counts.max())
-    radii = np.round(2.2 + 8 * sizes if detailed else 2.4 + 2.4 * sizes, 1)
+    radii = np.round(2.2 + 8 * sizes if detailed else 1.7 + 1.3 * sizes, 1)
     marks = {
         row: survey.category(row) | {"x": across, "y": down, "radius": float(radii[row])}
         for row, (across, down) in zip(rows.tolist(), centres[rows].tolist(), strict=True)

@@ -31,7 +31,7 @@ class Timeline:
         self._edges = np.concatenate([[0], np.cumsum(lengths + self._period)])
         self._shared = len(survey.table) > MOST_OWN_LANES
         self._lanes = SHARED_LANES if self._shared else len(survey.table)
-        self._columns = 250 if self._shared else 1000 if self._lanes <= 40 else 500
+        self._columns = 1000 if self._lanes <= 40 else 500
         self._changes = np.zeros((self._lanes, self._columns + 1), np.int64)
 
     def add(self, events: EventTable, rows: Ints) -> None:
