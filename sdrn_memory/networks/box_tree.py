@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .channels import Floats, Ints
-from .jit import kernel, lean_kernel
+from .jit import kernel, lean_kernel, sum_kernel
 
 BLOCK_SIZE = 16
 NOBODY = -1
@@ -58,14 +58,17 @@ def tree_over(boxes: Floats, starts: Ints) -> BoxTree:
     return BoxTree(starts, nodes, np.full(len(nodes), NOBODY), np.zeros((len(levels) + 2, 2)))
 
 
-@lean_kernel
+@sum_kernel
 def squared_gap(low: Floats, high: Floats, box: Floats, enough: float) -> float:
     """The squared distance between two boxes, cut short once it passes `enough`."""
-    total = 0.0
-    for i in range(len(low)):
-        total += max(low[i] - box[1, i], box[0, i] - high[i], 0.0) ** 2
-        if i % 8 == 7 and total > enough:
-            break
+    total, start = 0.0, 0
+    while start < len(low) and total <= enough:
+        stop = start + 64
+        lows, highs = low[start:stop], high[start:stop]
+        other_lows, other_highs = box[0, start:stop], box[1, start:stop]
+        for i in range(len(lows)):
+            total += max(lows[i] - other_highs[i], other_lows[i] - highs[i], 0.0) ** 2
+        start = stop
     return total
 
 

@@ -83,7 +83,7 @@ def build_dendrogram(fields: Fields, samples: Mapping[str, Floats] | None) -> De
     graph = _Graph(fields, samples)
     edges, heights = graph.tree(np.zeros(len(ids)), np.ones(len(ids)))
     groups = np.empty(len(ids), np.int64)
-    groups[graph.order] = _dense_groups(graph, heights[-1])
+    groups[graph.order] = _dense_groups(graph, float(np.median(heights)))
     return Dendrogram(ids, linkage_of(graph.order[edges], heights), _numbered(groups))
 
 
@@ -132,7 +132,7 @@ class _Graph:
         return edges[rising], heights
 
 
-def _dense_groups(graph: _Graph, top_height: float) -> Ints:
+def _dense_groups(graph: _Graph, usual_height: float) -> Ints:
     """The automatic cut, on a tree in which no link is shorter than its ends' core distances.
 
     So strays, and thin bridges of samples, join last and cannot chain two dense regions.
@@ -143,7 +143,7 @@ def _dense_groups(graph: _Graph, top_height: float) -> Ints:
         graph.space, graph.by_centre, masses, SPREAD * graph.variances, neighbours
     )
     # In an evenly filled disc, twice the mean squared distance is the squared radius.
-    cores, wider_cores = np.maximum(2 * squares, (1e-6 * top_height) ** 2 + 1e-300)
+    cores, wider_cores = np.maximum(2 * squares, (1e-3 * usual_height) ** 2 + 1e-300)
     thinness = np.log2(wider_cores / cores)
     # Distances cannot show a density finer than the categories, but their sample counts can.
     gains = np.sqrt(neighbours / np.maximum(neighbours, masses))

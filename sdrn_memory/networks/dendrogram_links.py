@@ -180,10 +180,12 @@ def spanning_tree(
                 -1,
             )
         mark_owners(tree, sets)
-        for category, own in enumerate(sets):
+        for category in range(count):
+            own = sets[category]
             if sets[partners[category]] != own and known[category] < best[own]:
                 best[own], chosen[own] = known[category], category
-        for category, own in enumerate(sets):
+        for category in range(count):
+            own = sets[category]
             if known[category] < best[own]:
                 partner, known[category] = least_foreign_link(
                     space, cells, tree, (hulls, floors, gains, sets), category, best[own]

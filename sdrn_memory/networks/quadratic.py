@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import quadratic_kernels
+from . import extremes, quadratic_kernels
 from .channels import Channel, Floats, number
 from .dendrogram import Fields
 from .network import Kernel, Network
@@ -16,7 +16,6 @@ from .table import ID, MAX_CATEGORIES
 
 MAX_QUADRATIC_SIZE = 128
 MAX_NEURON_BYTES = 256 << 20
-FILLED_REACH = 0.6  # Neurons overlap, so the samples that one wins fill only this much of its box.
 
 
 class QuadraticART(Network):
@@ -81,7 +80,7 @@ class QuadraticART(Network):
                 f"matrix per neuron and takes at most {MAX_QUADRATIC_SIZE}; "
                 "use RobustSDRN (model: robust), which has a dendrogram too"
             )
-        return size + size * size, 2 * size
+        return size * (size + 3), extremes.block_width(size)
 
     def _options(self) -> list[float]:
         return [self.sharpness, self.learning_rate, self.scaling]
@@ -110,32 +109,19 @@ class QuadraticART(Network):
         units = self.ranges()
         if not self.scaling:
             units = {name: unit / math.sqrt(len(unit)) for name, unit in units.items()}
-        table = self.categories()
-        filled = FILLED_REACH * np.sqrt(1 - 1 / table.counts)[:, None]
-        for name, centres in table.centres.items():
-            half = filled * (table.highs[name] - centres)
-            table.lows[name], table.highs[name] = centres - half, centres + half
-        return Fields(table, self.channels, units, shapes)
+        return Fields(self.categories(), self.channels, units, shapes)
 
     def _ranges(self) -> Floats:
-        inverse = self._inverse_units()
-        if self.scaling:
-            sizes = self._net.channels["size"]
-            inverse *= np.repeat(sizes, sizes)
-        return np.divide(1, inverse, out=inverse, where=inverse > 0)
-
-    def _inverse_units(self) -> Floats:
-        nothing = np.full_like(self.packed, np.nan)
+        nothing, sizes = np.full_like(self.packed, np.nan), self._net.channels["size"]
         quadratic_kernels.measure(self._net, nothing)
-        return self._net.work[: len(nothing)].copy()
+        inverse = self._net.work[: len(nothing)] * (np.repeat(sizes, sizes) if self.scaling else 1)
+        ranges: Floats = np.divide(1, inverse, out=inverse, where=inverse > 0)
+        return ranges
 
     def _boxes(self, blocks: Floats, channel: Any) -> tuple[Floats, Floats, Floats]:
-        """The box around the ellipsoid in which a new neuron's Out is above one half."""
-        start, size = channel["start"], channel["size"]
-        centres, shapes = blocks[:, :size], blocks[:, size:].reshape(-1, size, size)
-        inverses = np.linalg.pinv(np.nan_to_num(shapes))
-        if not self.scaling:
+        size = channel["size"]
+        centres, shapes, lows, highs = np.hsplit(blocks, np.cumsum([size, size * size, size]))
+        if not self.scaling:  # Where Wx = b.
+            inverses = np.linalg.pinv(np.nan_to_num(shapes).reshape(-1, size, size))
             centres = np.einsum("nij,nj->ni", inverses, centres)
-        units = self._ranges()[start : start + size] * (size if self.scaling else 1)
-        reach = np.linalg.norm(inverses, axis=2) * units * math.sqrt(math.log(2)) / self.sharpness
-        return centres, centres - reach, centres + reach
+        return centres.copy(), lows.copy(), highs.copy()

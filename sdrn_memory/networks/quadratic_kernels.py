@@ -1,5 +1,6 @@
-"""The equations of Su and Liu's quadratic neurons. A block is b, then W row by row.
+"""The equations of Su and Liu's quadratic neurons.
 
+A block is b, then W row by row, then the corners of the box around the samples that it has won.
 As published, r = Wx − b. With scaling, b is the neuron's centre and r = W(x − b)/(M·size).
 """
 
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .channels import Floats, Ints
-from .jit import lean_kernel
+from .extremes import note
+from .jit import inline_kernel, lean_kernel, template
 from .sdrn_kernels import corners, grow
 from .table import (
     CATEGORY,
@@ -42,6 +44,11 @@ SETTLING_COUNT = 20.0  # With scaling, a neuron's steps have fallen to a quarter
 FAR = 1e50  # Scaled differences stop here, so that their squares stay finite.
 
 
+@template
+def won_box(row: Floats, channel: Any) -> tuple[Floats, Floats]:
+    return corners(row, channel.row + channel.size * (channel.size + 1), channel.size)
+
+
 @lean_kernel
 def energy_limit(vigilance: float) -> float:
     """Out > θ when s²‖r‖² is below this."""
@@ -64,13 +71,13 @@ def measure(net: Arrays, sample: Floats) -> None:
             net.work[at] = 1.0 if not net.options[SCALING] else 1 / unit if unit > 1e-300 else 0.0
 
 
-@lean_kernel
+@inline_kernel
 def share(net: Arrays, channel: Any) -> float:
     """A channel's factor in ‖r‖². With scaling, it makes the say γ whatever the size."""
     return float(channel.weight * (channel.size if net.options[SCALING] else 1))
 
 
-@lean_kernel
+@inline_kernel
 def residual(net: Arrays, sample: Floats, row: Floats, channel: Any, enough: float) -> float:
     """‖r‖² in one channel, cut short once it passes `enough`. Leaves W's input and r in `work`."""
     size, scaling, work = channel.size, net.options[SCALING], net.work
@@ -166,8 +173,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
     """Steps 1.2 to 1.4."""
     for channel in net.channels:
         if has(sample, channel):
-            x = part(sample, channel)
-            grow(corners(net.state, channel.state, channel.size), (x, x), 1.0)
+            note(net.state[channel.state :], part(sample, channel))
     measure(net, sample)
     slot, energy = winner(net, sample)
     if slot >= 0 and resonates(net, sample, slot, energy):
@@ -177,11 +183,14 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
         net.rows[slot, SHARPNESS] = net.options[FIRST_SHARPNESS]
     row = net.rows[slot]
     for channel in net.channels:
-        if has(sample, channel) and not knows(row, channel):
-            for k in range(channel.size):
-                row[channel.row + k] = sample[channel.start + k]
-                for i in range(channel.size):
-                    row[channel.row + channel.size * (k + 1) + i] = k == i
+        if has(sample, channel):
+            x = part(sample, channel)
+            if not knows(row, channel):
+                for k in range(channel.size):
+                    row[channel.row + k] = x[k]
+                    for i in range(channel.size):
+                        row[channel.row + channel.size * (k + 1) + i] = k == i
+            grow(won_box(row, channel), (x, x), 1.0)
     row[COUNT] += 1
     net.changed[slot] = True
     net.report[CATEGORY] = row[ID]
@@ -215,11 +224,13 @@ def merge(net: Arrays, slot: int, other: int) -> int:
     survivor, absorbed = by_age(net, slot, other)
     kept, gone = net.rows[survivor], net.rows[absorbed]
     fraction = gone[COUNT] / (kept[COUNT] + gone[COUNT])
-    for column in range(SHARPNESS, len(kept)):
-        if np.isnan(kept[column]):
-            kept[column] = gone[column]
-        elif not np.isnan(gone[column]):
-            kept[column] += fraction * (gone[column] - kept[column])
+    kept[SHARPNESS] += fraction * (gone[SHARPNESS] - kept[SHARPNESS])
+    for channel in net.channels:
+        if knows(gone, channel):
+            both = knows(kept, channel)
+            for at in range(channel.row, channel.row + channel.size * (channel.size + 1)):
+                kept[at] = kept[at] + fraction * (gone[at] - kept[at]) if both else gone[at]
+            grow(won_box(kept, channel), won_box(gone, channel), 1.0)
     return absorb(net, survivor, absorbed)
 
 

@@ -57,7 +57,7 @@ def test_every_level_gives_the_papers_equivalent_sets(seed, size, used):
     net.learn_many({"x": rows})
     rows = rows[:used]
     energies = []
-    for neuron in net.state().rows[:, SHARPNESS:]:
+    for neuron in net.state().rows[:, SHARPNESS : -2 * size]:
         s, b, w = neuron[0], neuron[1 : 1 + size], neuron[1 + size :].reshape(size, size)
         energies.append(s**2 * ((rows @ w.T - b) ** 2).sum(axis=1))
     linkage = net.dendrogram({"x": rows}).linkage
@@ -124,7 +124,7 @@ def test_the_cut_finds_rings(model, given_samples):
 @with_and_without
 def test_strays_do_not_fool_the_cut(given_samples):
     rows, labels = rings()
-    strays = [[4, 4], [4.05, 4], [-3.5, 0], [0, -4], [3, -3], [0, 0], [1.5, 0], [-4, 4]]
+    strays = [[4, 4], [4.05, 4], [-3.5, 0], [0, -4], [3, -3], [0, 0], [1.5, 0], [-4, 4], [1e9, 0]]
     batch = {"x": np.vstack([rows, strays])}
     groups = groups_of(learned("quadratic", batch), batch, given_samples)
     assert same_partition(groups[: len(rows)], labels)
@@ -161,8 +161,9 @@ def test_the_tree_of_no_category_or_one(model):
 def test_categories_with_no_channel_in_common_join_at_the_top(model):
     net = MODELS[model]([Channel("a"), Channel("b"), Channel("never")], FINE_VIGILANCE[model])
     rows = scattered(0, 200, 2)
-    first = set(net.resolve_many(net.learn_many({"a": rows})))
+    early = net.learn_many({"a": rows})
     net.learn_many({"b": rows})
+    first = set(net.resolve_many(early))
     cut = net.dendrogram().cut(2)
     assert {category for category, group in cut.items() if group == 0} == first
     linkage = net.dendrogram({"a": rows}).linkage
