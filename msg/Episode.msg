@@ -6,4 +6,7 @@ string outcome
 # The stamps of the first and the last sample.
 builtin_interfaces/Time start
 builtin_interfaces/Time end
+# Its events have the ids from the first to the last.
+int64 first_event
+int64 last_event
 uint64 event_count

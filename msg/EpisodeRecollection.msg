@@ -3,5 +3,6 @@
 # How like the cue the best-matching stretch is, from 0 to 1.
 float64 score
 Episode episode
-# The events that came after that stretch.
+# The last event of that stretch, and the events that came after it.
+Event matched
 Event[] upcoming

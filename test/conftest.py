@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from sdrn_memory.ros.node_process import isolated_environment
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -15,3 +17,19 @@ def data_dir():
     if not folder:
         pytest.skip("SDRN_DATA does not name the folder of public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def private_ros(tmp_path, monkeypatch):
+    """DDS on loopback, in a domain and a ROS home of the test's own."""
+    pytest.importorskip("rclpy", reason="needs ROS 2, which pip has for Linux on x86-64 only")
+    for name, value in isolated_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def bench(private_ros, tmp_path):
+    from ros_bench import Bench
+
+    with Bench(tmp_path) as bench:
+        yield bench

@@ -1,0 +1,25 @@
+# Copy this file, list your robot's topics, and pass it as params_file:=...
+# docs/settings.md has every setting. The commented values are examples.
+
+# /** matches the node under any name and namespace.
+/**:
+  ros__parameters:
+    model: robust                 # robust | sdrn | quadratic
+    # vigilance: 0.95             # higher makes more and smaller categories
+    # learning: false             # recognise only
+
+    # storage:
+    #   directory: /data/memory   # default: ~/.ros/sdrn_memory/<namespace>/<node name>
+
+    # One entry for each modality. Only `topic` is needed; the type is discovered.
+    channels:
+      features:
+        topic: features
+        type: sdrn_memory/msg/Feature
+      # pose:
+      #   topic: odom
+      #   fields: [pose.pose.position.x, pose.pose.position.y]
+      #   weight: 2               # its say in the categories; 0 only remembers it
+      #   resolution: 0.05        # the smallest difference that matters, in its own units
+      # scan:
+      #   topic: scan

@@ -1,0 +1,38 @@
+"""Raise an alert when a known place looks different, naming the channel.
+
+Let the robot learn its round, then set the node's `learning` parameter to false, so that a change
+stays a change. The memory needs a `pose` channel and any others, as in the demo.
+"""
+
+from contextlib import suppress
+
+import rclpy
+from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from sdrn_memory.msg import Category
+
+KNOWN_PLACE = 0.5
+DIFFERENT = 0.2
+
+
+def main() -> None:
+    rclpy.init()
+    node = Node("changed_place_alert")
+    alerts = node.create_publisher(String, "alert", 10)
+
+    def check(seen: Category) -> None:
+        matches = dict(zip(seen.channels, seen.matches, strict=True))
+        changed = [channel for channel, match in matches.items() if match < DIFFERENT]
+        if changed and matches.get("pose", 0) >= KNOWN_PLACE:
+            place = seen.label or f"place {seen.category}"
+            alerts.publish(String(data=f"{place} looks different in: {', '.join(changed)}"))
+
+    node.create_subscription(Category, "sdrn_memory/category", check, 100)
+    with suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(node)
+
+
+if __name__ == "__main__":
+    main()

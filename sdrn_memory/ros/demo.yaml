@@ -1,0 +1,12 @@
+# The simulated robot of the demo.
+/**:
+  ros__parameters:
+    channels:
+      pose:
+        topic: odom
+        weight: 2
+        fields: [pose.pose.position.x, pose.pose.position.y]
+      scan:
+        topic: scan
+      appearance:
+        topic: appearance

@@ -1,0 +1,74 @@
+"""The topics on which the node says what it made of its samples."""
+
+from array import array
+
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
+from std_msgs.msg import String
+
+from sdrn_memory import msg
+from sdrn_memory.memory import Event
+from sdrn_memory.networks import Step
+from sdrn_memory.ros import qos
+from sdrn_memory.ros.convert import NS, event_message, longs, time_message
+
+GROUPINGS_KEPT = 1000
+
+
+class Outputs:
+    """Used from the pump's thread only."""
+
+    def __init__(self, node: Node, depth: int) -> None:
+        self._node = node
+        self._category = self._advertise(msg.Category, "~/category", QoSProfile(depth=depth))
+        self._event = self._advertise(msg.Event, "~/event", QoSProfile(depth=depth))
+        self._changed = self._advertise(String, "~/changed", qos.latched(1))
+        self._grouping = self._advertise(msg.Grouping, "~/grouping", qos.latched(GROUPINGS_KEPT))
+        # Making a message costs more than learning the sample, so one is filled again and again.
+        self._message = msg.Category()
+
+    def category(self, stamp_ns: int, step: Step, label: str) -> None:
+        message = self._message
+        stamp = message.header.stamp
+        stamp.sec, stamp.nanosec = divmod(stamp_ns, NS)
+        message.category = step.category
+        message.label = label
+        message.is_new = step.is_new
+        message.recognized = step.recognized
+        message.novelty = step.novelty
+        matches = step.matches
+        if (channels := list(matches)) != message.channels:
+            message.channels = channels
+        message.matches = array("d", matches.values())
+        self._category.publish(message)
+
+    def groupings(self, stamp_ns: int, step: Step, last_sequence: int) -> None:
+        first = last_sequence - len(step.groupings) + 1
+        for sequence, (survivor, absorbed) in enumerate(step.groupings, first):
+            message = msg.Grouping(sequence=sequence, survivor=survivor, absorbed=longs(absorbed))
+            message.header.stamp = time_message(stamp_ns)
+            self._grouping.publish(message)
+
+    def event(self, event: Event) -> None:
+        if self._event.get_subscription_count():
+            self._event.publish(event_message(event))
+
+    def changed(self, cause: str) -> None:
+        """Say that ids changed their meaning by something other than a merge."""
+        self._changed.publish(String(data=cause))
+
+    def drop_groupings(self) -> None:
+        """Keep a replaced memory's merges from those who join later."""
+        self._node.destroy_publisher(self._grouping)
+        self._grouping = self._advertise(msg.Grouping, "~/grouping", qos.latched(GROUPINGS_KEPT))
+
+    def close(self) -> None:
+        for publisher in (self._category, self._event, self._changed, self._grouping):
+            self._node.destroy_publisher(publisher)
+
+    def _advertise(self, message_type: type, topic: str, profile: QoSProfile) -> Publisher:
+        options = qos.overrides(self._node, topic, "publisher")
+        return self._node.create_publisher(
+            message_type, topic, profile, qos_overriding_options=options
+        )

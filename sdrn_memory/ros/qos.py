@@ -1,0 +1,66 @@
+"""Quality of service: what to ask of publishers, and the standard overrides."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import (
+    DurabilityPolicy,
+    HistoryPolicy,
+    LivelinessPolicy,
+    QoSPolicyKind,
+    QoSProfile,
+    ReliabilityPolicy,
+)
+from rclpy.qos_overriding_options import QoSOverridingOptions
+
+PREFIX = "qos_overrides"
+NAMED_POLICIES = {
+    "durability": DurabilityPolicy,
+    "history": HistoryPolicy,
+    "liveliness": LivelinessPolicy,
+    "reliability": ReliabilityPolicy,
+}
+COUNTED_POLICIES = ("deadline", "depth", "lifespan", "liveliness_lease_duration")
+
+
+def latched(depth: int) -> QoSProfile:
+    """Reliable, and kept for subscribers that join late."""
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def matching(offers: Sequence[QoSProfile], depth: int) -> QoSProfile:
+    """The strongest request that every offer satisfies. With no offer yet, reliable."""
+    wanted = QoSProfile(depth=depth)
+    if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
+        wanted.reliability = ReliabilityPolicy.BEST_EFFORT
+    if {offer.durability for offer in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}:
+        wanted.durability = DurabilityPolicy.TRANSIENT_LOCAL
+    return wanted
+
+
+def overrides(node: Node, topic: str, role: str) -> QoSOverridingOptions:
+    """The policies that the user set for a topic's "publisher" or "subscription".
+
+    Only those: rclpy freezes each policy that it is told of, and the rest must follow the offers.
+    """
+    given = node.get_parameters_by_prefix(f"{PREFIX}.{node.resolve_topic_name(topic)}.{role}")
+    return QoSOverridingOptions([QoSPolicyKind[policy.upper()] for policy in given])
+
+
+def check_overrides(parameters: Mapping[str, Any]) -> None:
+    """Refuse a bad override at the start, not when its topic first appears."""
+    for key, value in parameters.items():
+        if not key.startswith(f"{PREFIX}."):
+            continue
+        policy = key.rpartition(".")[2]
+        if policy in NAMED_POLICIES:
+            allowed = [item.name.lower() for item in NAMED_POLICIES[policy]]
+            allowed.remove("unknown")
+            if value not in allowed:
+                raise ValueError(f"{key} is {value!r}; allowed: {', '.join(allowed)}")
+        elif policy not in COUNTED_POLICIES:
+            known = ", ".join(sorted([*NAMED_POLICIES, *COUNTED_POLICIES]))
+            raise ValueError(f"{key} names no QoS policy; allowed: {known}")
+        elif type(value) is not int or value < 0:
+            raise ValueError(f"{key} is {value!r}; allowed: a whole number, 0 or more")

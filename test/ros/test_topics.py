@@ -1,0 +1,223 @@
+"""What goes into the node and what comes out."""
+
+import pytest
+
+pytest.importorskip("rclpy", reason="needs ROS 2, which pip has for Linux on x86-64 only")
+
+import math
+import signal
+import time
+from array import array
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PoseStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from ros_bench import EPOCH, feature, feature_channels, wait_until
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Float32MultiArray, Float64MultiArray
+from visualization_msgs.msg import Marker, MarkerArray
+
+from sdrn_memory import SDRN, Channel, Memory, msg
+from sdrn_memory.colours import colour
+from sdrn_memory.ros import qos
+from sdrn_memory.ros.convert import NS, nanoseconds, time_message
+
+ROWS = np.random.default_rng(0).random((300, 4))
+TWO = {"model": "sdrn", "vigilance": 0.8, "channels": feature_channels("a", "b")}
+ONE = {"channels": feature_channels("a")}
+
+
+def library_steps():
+    network = SDRN([Channel("a", 2), Channel("b", 2)], vigilance=0.8)
+    return network, [network.learn_one({"a": row[:2], "b": row[2:]}) for row in ROWS]
+
+
+def test_stamps_are_paired_in_any_order_and_every_field_is_the_librarys(bench):
+    bench.start(TWO)
+    a, b = bench.publisher("a"), bench.publisher("b")
+    stamps = [EPOCH + index * NS for index in range(len(ROWS))]
+
+    for stamp, row in zip(stamps, ROWS, strict=True):
+        b.publish(feature(stamp, row[2:]))
+    for index in np.random.default_rng(1).permutation(len(ROWS)):
+        a.publish(feature(stamps[index], ROWS[index, :2]))
+
+    heard = bench.heard(len(ROWS))
+    assert [nanoseconds(each.header.stamp) for each in heard] == stamps
+    for message, step in zip(heard, library_steps()[1], strict=True):
+        assert (message.category, message.is_new) == (step.category, step.is_new)
+        assert (message.recognized, message.novelty) == (step.recognized, step.novelty)
+        assert dict(zip(message.channels, message.matches, strict=True)) == step.matches
+
+
+def test_a_late_joiner_gets_numbered_groupings_and_the_whole_state(bench):
+    network, steps = library_steps()
+    merges = [grouping for step in steps for grouping in step.groupings]
+    bench.start(TWO)
+    bench.send(a=ROWS[:, :2], b=ROWS[:, 2:])
+
+    late = bench.listen(msg.Grouping, "sdrn_memory/grouping", qos.latched(1000))
+
+    wait_until(lambda: len(late) == len(merges) > 0)
+    assert [(each.survivor, tuple(each.absorbed)) for each in late] == merges
+    assert [each.sequence for each in late] == list(range(1, len(merges) + 1))
+    assert list(bench.client.categories()) == network.categories().ids.tolist()
+    ids = range(network.next_id)
+    assert list(map(bench.client.resolve, ids)) == list(map(network.resolve, ids))
+
+
+def test_multi_arrays_are_channels_too(bench):
+    bench.start(TWO)
+    a, b = bench.publisher("a", Float64MultiArray), bench.publisher("b", Float32MultiArray)
+
+    for count, row in enumerate(ROWS[:20], 1):
+        a.publish(Float64MultiArray(data=array("d", row[:2])))
+        b.publish(Float32MultiArray(data=array("f", row[2:])))
+        bench.heard(count)
+
+    assert [m.category for m in bench.categories] == [s.category for s in library_steps()[1][:20]]
+
+
+def test_bad_messages_are_counted_logged_once_and_skipped(bench):
+    bench.start(ONE)
+    bench.send(a=[[0, 0]])
+    for values in [[1, 2, 3], [math.nan, 0], [math.inf, 0], [1e308, 0], []] * 10:
+        bench.publisher("a").publish(feature(EPOCH, values))
+
+    assert len(bench.send(a=[[1, 1]])) == 1
+
+    _, values = bench.diagnostics("channel a")
+    assert (values["received"], values["rejected"]) == ("52", "50")
+    assert float(values["rate"]) >= 0 and float(values["age"]) >= 0
+    assert bench.log.count("skipped") == 1 and "channel a" in bench.log
+    status, values = bench.diagnostics("store")
+    assert (status.level, values["samples"]) == (DiagnosticStatus.OK, "2")
+
+
+def test_subscriptions_follow_what_publishers_offer_whenever_they_start(bench):
+    latched = bench.node.create_publisher(msg.Feature, "a", qos.latched(1))
+    latched.publish(feature(EPOCH, [0, 0]))
+    bench.start(ONE)
+    wait_until(lambda: bench.client.recall())
+
+    best_effort = bench.node.create_publisher(msg.Feature, "a", qos_profile_sensor_data)
+    wait_until(best_effort.get_subscription_count)
+    wait_until(lambda: best_effort.publish(feature(EPOCH + NS, [5, 5])) or bench.categories[1:])
+
+    bench.node.destroy_publisher(best_effort)
+    wait_until(lambda: requested(bench) == [ReliabilityPolicy.RELIABLE])
+
+
+def requested(bench):
+    infos = bench.node.get_subscriptions_info_by_topic(f"{bench.namespace}/a")
+    return [info.qos_profile.reliability for info in infos]
+
+
+def test_qos_overrides_win(bench):
+    overrides = {
+        f"{bench.namespace}/a": {"subscription": {"reliability": "best_effort"}},
+        f"{bench.namespace}/sdrn_memory/category": {"publisher": {"durability": "transient_local"}},
+    }
+    bench.start({**ONE, "qos_overrides": overrides})
+    bench.publisher("a")
+
+    wait_until(lambda: requested(bench) == [ReliabilityPolicy.BEST_EFFORT])
+    (info,) = bench.node.get_publishers_info_by_topic(f"{bench.namespace}/sdrn_memory/category")
+    assert info.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+
+
+def test_when_nothing_comes_out_the_log_says_which_channel_and_why(bench):
+    channels = feature_channels("a", "b") | {"c": {"topic": "c", "type": "sdrn_memory/msg/Feature"}}
+    bench.node.create_publisher(PoseStamped, "c", 1)
+    bench.node.create_publisher(msg.Feature, "b", 1)
+    bench.start({"channels": channels})
+
+    bench.wait_for_log("no categories", 5)
+
+    assert f"channel a: nothing publishes {bench.namespace}/a" in bench.log
+    assert "channel b: nothing has arrived" in bench.log
+    assert "is published as geometry_msgs/PoseStamped" in bench.log
+
+
+def test_when_sim_time_jumps_back_the_episode_ends_and_the_categories_stay(bench):
+    bench.start({**ONE, "use_sim_time": True}, "-r", f"/clock:={bench.namespace}/clock")
+    clock, a = bench.publisher("clock", Clock), bench.publisher("a")
+
+    for _ in range(2):
+        for index in range(40):
+            stamp = 100 * NS + index * NS // 10
+            clock.publish(Clock(clock=time_message(stamp)))
+            a.publish(feature(stamp, [index // 20 * 10, 0]))
+            time.sleep(0.002)
+
+    first, second = np.split(np.array([each.category for each in bench.heard(80)]), 2)
+    assert set(second) <= set(first)
+    assert len({hit.event.episode for hit in bench.client.recall(limit=100)}) == 2
+
+
+def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench):
+    bench.start({**ONE, "queue_depth": 50})
+    bench.send(a=[[0, 0]])
+    publisher = bench.publisher("a")
+
+    bench.process.send_signal(signal.SIGSTOP)
+    try:
+        for index in range(3000):
+            publisher.publish(feature(EPOCH + NS + index, [index, 0]))
+    finally:
+        bench.process.send_signal(signal.SIGCONT)
+
+    def counts():
+        values = bench.diagnostics("channel a")[1]
+        return int(values["received"]), int(values["dropped"])
+
+    wait_until(lambda: sum(counts()) == 3001)
+    assert counts()[1] > 0
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_node_in_time_with_nothing_lost(bench, how):
+    bench.start(ONE)
+    publisher = bench.publisher("a")
+    for index in range(3000):
+        publisher.publish(feature(EPOCH + index * NS, ROWS[index % len(ROWS)]))
+    assert publisher.wait_for_all_acked()
+
+    assert bench.process.stop(how, timeout=2) == 0
+
+    with Memory.read(bench.storage / "memory.db") as memory:
+        assert sum(event.count for event in memory.events()) == memory.network.samples == 3000
+
+
+def test_markers_show_each_category_light_the_current_one_and_drop_merged_ones(bench):
+    bench.start({**TWO, "markers": {"channel": "a", "frame_id": "odom"}})
+    heard = bench.listen(MarkerArray, "sdrn_memory/markers", QoSProfile(depth=1000))
+    bench.send(a=ROWS[:100, :2], b=ROWS[:100, 2:])
+    wait_until(lambda: heard)
+    current = bench.send(a=ROWS[100:, :2], b=ROWS[100:, 2:])[-1].category
+    bench.client.set_label(current, "dock")
+
+    wait_until(lambda: any(marker.text == f"{current}:dock" for marker in scene(heard).values()))
+
+    boxes = {id: marker for (ns, id), marker in scene(heard).items() if ns == "boxes"}
+    assert set(boxes) == set(bench.client.categories())
+    assert max(boxes, key=lambda id: boxes[id].color.a) == current
+    box, table = boxes[current], library_steps()[0].categories()
+    centre = table.centres["a"][table.ids.tolist().index(current)]
+    assert (box.pose.position.x, box.pose.position.y) == pytest.approx(centre)
+    assert (box.color.r, box.color.g, box.color.b) == pytest.approx(colour(current))
+    assert box.header.frame_id == "odom"
+
+
+def scene(arrays):
+    """What RViz would show after these messages."""
+    shown = {}
+    for marker in [marker for each in arrays[:] for marker in each.markers]:
+        if marker.action == Marker.DELETEALL:
+            shown.clear()
+        elif marker.action == Marker.DELETE:
+            del shown[marker.ns, marker.id]
+        else:
+            shown[marker.ns, marker.id] = marker
+    return shown
