@@ -34,17 +34,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
         module.add_arguments(commands.add_parser(name, help=summary, description=module.__doc__))
-    args = parser.parse_args(argv)
+    args = argparse.Namespace(command="")
     try:
-        COMMANDS[args.command].run(args)
-        sys.stdout.flush()
+        try:
+            parser.parse_args(argv, args)
+            COMMANDS[args.command].run(args)
+        finally:
+            _flush()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # Or Python would complain when it flushes once more at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (ValueError, OSError) as error:
         print(f"sdrn-memory {args.command}: {printable(str(error))}", file=sys.stderr)
         return 1
     return 0
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Or Python would try again at exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

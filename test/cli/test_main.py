@@ -19,6 +19,7 @@ READERS = ["info", "query", "export", "report"]
 
 def python(*arguments, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    options["env"] = os.environ | {"PYTHONUNBUFFERED": ""}
     return subprocess.run([sys.executable, *arguments], text=True, cwd=ROOT, timeout=120, **options)
 
 
@@ -71,10 +72,11 @@ def test_ctrl_c_is_quiet(monkeypatch, capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_a_closed_pipe_is_quiet(patrol):
+@pytest.mark.parametrize("arguments", [[], ["--help"]])
+def test_a_closed_pipe_is_quiet(patrol, arguments):
     reading, writing = os.pipe()
     os.close(reading)
-    done = python("-m", "sdrn_memory.cli", "export", patrol, stdout=writing)
+    done = python("-m", "sdrn_memory.cli", "export", patrol, *arguments, stdout=writing)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, "")
 

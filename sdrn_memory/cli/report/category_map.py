@@ -1,6 +1,7 @@
 """The categories on a map, or else on the plane in which they differ most."""
 
 from collections import defaultdict
+from itertools import count
 
 import numpy as np
 
@@ -10,9 +11,8 @@ from sdrn_memory.networks.channels import Floats, Ints
 
 LEFT, RIGHT, TOP, BOTTOM = 70, 750, 8, 488
 MOST_IN_DETAIL = 400  # With more categories, each is only a dot.
-MOST_EVENT_DOTS = 6000
+MOST_DOTS = 6000
 MOST_CAPTIONS = 70
-_DOT_PIXELS = 6  # Of the dots in a square of this side, one is drawn.
 
 
 def draw_map(survey: Survey, channel: str | None) -> Figure | None:
@@ -37,7 +37,7 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
     rows = rows[_in_frame(centres[rows])]
     unplaced, detailed = len(table) - len(rows), len(rows) <= MOST_IN_DETAIL
     if not detailed:
-        rows = rows[_one_per_square(centres[rows], _DOT_PIXELS)]
+        rows = rows[_thinned(centres[rows])]
     sizes = np.sqrt(table.counts / table.counts.max())
     radii = np.round(2.2 + 8 * sizes if detailed else 1.7 + 1.3 * sizes, 1)
     marks = {
@@ -67,7 +67,7 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
 
 def _projected(survey: Survey) -> tuple[Floats, Floats]:
     """Centres and sampled events on two principal components, in the network's units."""
-    count, ranges = len(survey.table), survey.network.ranges()
+    size, ranges = len(survey.table), survey.network.ranges()
     parts = []
     for channel in survey.network.channels:
         if channel.name not in ranges:
@@ -88,7 +88,7 @@ def _projected(survey: Survey) -> tuple[Floats, Floats]:
     for _ in range(20):
         plane = np.linalg.qr(fitted.T @ (fitted @ plane))[0]
     points = points @ plane
-    return points[:count], points[count:]
+    return points[:size], points[size:]
 
 
 def _axes(points: Floats) -> tuple[Axis, Axis]:
@@ -109,16 +109,16 @@ def _in_frame(pixels: Floats) -> Ints:
     return np.flatnonzero(((pixels >= (LEFT, TOP)) & (pixels <= (RIGHT, BOTTOM))).all(axis=1))
 
 
-def _one_per_square(pixels: Floats, side: int) -> Ints:
-    """The index of the first point in each square, rising."""
-    return np.sort(np.unique(pixels // side @ (1, RIGHT), return_index=True)[1])
+def _thinned(pixels: Floats) -> Ints:
+    """The index of the first point in each square of the finest grid that leaves few enough."""
+    grids = (np.unique(pixels // side @ (1, RIGHT), return_index=True)[1] for side in count(2))
+    return np.sort(next(firsts for firsts in grids if len(firsts) <= MOST_DOTS))
 
 
 def _event_dots(pixels: Floats, rows: Ints) -> dict[int, str]:
     """For each category, a path with a dot at each of its events."""
     shown = _in_frame(pixels)
-    shown = shown[_one_per_square(pixels[shown], 2)]
-    shown = shown[:: len(shown) // MOST_EVENT_DOTS + 1]
+    shown = shown[_thinned(pixels[shown])]
     paths: dict[int, str] = defaultdict(str)
     for row, (across, down) in zip(rows[shown].tolist(), pixels[shown].tolist(), strict=True):
         paths[row] += f"M{across:.0f} {down:.0f}h0"

@@ -69,7 +69,7 @@ class Timeline:
         return {
             "x": x,
             "y": Axis(0, 1, round(bottom, 1), TOP),
-            "ticks": [(at, f"{text} {unit}", self._date_at(at)) for at, text in x.ticks(110)],
+            "ticks": [(at, f"{text} {unit}", self._date_at(at)) for at, text in x.ticks(125)],
             "column_width": (RIGHT - LEFT) / self._columns,
             "named": _spaced(lanes, 24 if self._shared else 11),
             "bars": [
@@ -98,7 +98,7 @@ class Timeline:
         (index,), (elapsed,) = self._episode_at(np.array([pixel]))
         episode = self._survey.episodes[index]
         stamp = min(episode.start + int(elapsed), episode.end)
-        return moment(stamp)[:16].replace("T", " ") if is_date(stamp) else ""
+        return moment(stamp)[:19].replace("T", " ") if is_date(stamp) else ""
 
     def _episode_strip(self) -> Figure:
         """At most one episode for every two pixels, coloured by its label, or else its outcome."""

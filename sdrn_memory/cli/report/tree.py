@@ -1,9 +1,8 @@
 """The dendrogram, pruned to as many leaves as can be read."""
 
+from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
-
-import numpy as np
 
 from sdrn_memory.cli.report.plot import Axis, Figure
 from sdrn_memory.cli.report.survey import Survey
@@ -49,14 +48,19 @@ def draw_tree(survey: Survey) -> Figure | None:
 
 
 def _leaves(survey: Survey) -> list[int]:
-    """The most notable category of each group, then the most notable of the rest."""
-    rows = np.array(survey.notable())
-    leaders = np.sort(np.unique(survey.tree.groups[rows], return_index=True)[1])
-    order = list(dict.fromkeys([*rows[leaders].tolist(), *rows.tolist()]))
-    held = survey.table.counts[order].cumsum()
-    enough = int(held.searchsorted(_SHOWN_SHARE * held[-1])) + 1
-    least = max(FEWEST_LEAVES, len(leaders) + len(survey.network.labels()))
-    return order[: min(max(enough, least), MOST_LEAVES)]
+    """The labelled categories, and then the largest of each group in turn, without strays."""
+    held = survey.table.counts[survey.largest].cumsum()
+    enough = max(FEWEST_LEAVES, int(held.searchsorted(_SHOWN_SHARE * held[-1])) + 1)
+    labels, turns = survey.network.labels(), {}
+    taken: Counter[int] = Counter()
+    for place, row in enumerate(survey.largest.tolist()):
+        group = survey.tree.groups[row]
+        if survey.table.ids[row] in labels:
+            turns[row] = -1
+        elif place < enough or not taken[group]:
+            turns[row] = taken[group]
+        taken[group] += 1
+    return sorted(turns, key=turns.__getitem__)[:MOST_LEAVES]
 
 
 def _pruned(linkage: Floats, rows: list[int], groups: list[int]) -> _Branch:
