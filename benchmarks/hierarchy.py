@@ -102,17 +102,22 @@ def draw_map(intel: Dataset, path: Path) -> None:
     walls = (position[:, None] + scan[..., None] * np.dstack([np.cos(bearings), np.sin(bearings)]))[
         scan < scan.max()
     ]
-    net = QuadraticART([Channel("position")])
-    net.learn_many({"position": position})
-    nearest = net.predict_many({"position": position})
-    tree = net.dendrogram()
+    quadratic = QuadraticART([Channel("position")])
+    robust = RobustSDRN([Channel("position", weight=3), Channel("scan")], vigilance=0.99)
+    places = quadratic.learn_many({"position": position})
+    views = robust.resolve_many(robust.learn_many({"position": position, "scan": scan}))
+    colourings = {
+        "categories: QuadraticART on position": places,
+        "groups of those": np.vectorize(quadratic.dendrogram().cut().get)(places),
+        "groups: RobustSDRN on position and scan": np.vectorize(robust.dendrogram().cut().get)(
+            views
+        ),
+    }
     figure, panels = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
-    for panel, n in zip(panels, (len(net), None, 6), strict=True):
-        cut = tree.cut(n)
+    for panel, (title, found) in zip(panels, colourings.items(), strict=True):
         panel.plot(*walls.T, ",", color="0.7", zorder=0)
-        scatter(panel, position, np.array([cut[category] for category in nearest]), 16)
-        title = "categories" if n == len(net) else f"groups, by cut({n or ''})"
-        panel.set(aspect="equal", title=f"{len(set(cut.values()))} {title}")
+        scatter(panel, position, found, 16)
+        panel.set(aspect="equal", title=f"{len(set(found))} {title}")
     save(figure, path)
 
 

@@ -1,4 +1,4 @@
-"""Generated clusters of many shapes, on which no setting of the dendrogram was chosen."""
+"""Generated clusters of many shapes, on which no constant of the automatic cut was chosen."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,20 +40,19 @@ def generated_shapes(seed: int) -> list[Dataset]:
     def diamond(x: float) -> Array:
         return uniform(-0.5, 0.5, (400, 2)) @ [[1, 1], [-1, 1]] + (x, 0)
 
-    mixing = normal(size=(2, 20))
+    mixing, eyes = normal(size=(2, 20)), [[(-2, 2)], [(2, 2)]]
     clusters = {
         "target": [disc(300, 1), arc(600, 3, 0.15), arc(900, 5, 0.15)],
-        "smile": [arc(700, 5, 0.1), -arc(200, 3, 0.12, np.pi), *normal(0, 0.3, (2, 80, 2))],
+        "smile": [arc(700, 5, 0.1), -arc(200, 3, 0.12, np.pi), *normal(eyes, 0.3, (2, 80, 2))],
         "waves": [wave(height) for height in (0, 2, 4)],
         "corners": [corner((x, y)) for x in (-1, 1) for y in (-1, 1)],
         "diamonds": [diamond(0), diamond(2.05)],
-        "sizes": [disc(1500, 3), disc(100, 0.7) + (4.7, 2), disc(100, 0.7) + (4.7, -2)],
+        "sizes": [disc(1500, 3), *(np.add(disc(100, 0.7), (4.7, y)) for y in (2, -2))],
         "helices": [helix(0), helix(np.pi)],
         "tetra": [normal(vertex, 0.2, (150, 3)) for vertex in (*np.eye(3), np.ones(3))],
         "rings 20-d": [arc(600, r, 0.05) @ mixing + normal(0, 0.05, (600, 20)) for r in (1, 2)],
         "cluttered": [arc(800, 3, 0.12), disc(400, 1), normal((6, 0), 0.4, (300, 2))],
     }
-    clusters["smile"][2:] = [clusters["smile"][2] + (-2, 2), clusters["smile"][3] + (2, 2)]
     sets = []
     for name, parts in clusters.items():
         labels = [str(label) for label, part in enumerate(parts) for _ in part]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.speed.measure import Row, best_seconds
-from sdrn_memory.networks import SDRN, Channel, Network, QuadraticART, dendrogram
+from sdrn_memory.networks import SDRN, Categories, Channel, Network, QuadraticART, dendrogram
 
 Batch = dict[str, NDArray[np.float64]]
 Job = Callable[[], object]
@@ -48,6 +48,16 @@ def tree(model: type[Network], categories: int, samples: int, size: int) -> Job:
     return partial(net.dendrogram, batch)
 
 
+def embedding_tree(categories: int) -> Job:
+    """Point categories of 384 dimensions, in 30 loose clusters."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(30, 384))[rng.integers(30, size=categories)]
+    points = {"x": points + rng.normal(0, 0.5, points.shape)}
+    table = Categories(np.arange(categories), np.full(categories, 5), points, points, points)
+    fields = dendrogram.Fields(table, [Channel("x", 384)], {"x": np.ones(384)})
+    return partial(dendrogram.build_dendrogram, fields, None)
+
+
 def growth(what: str, usual: Job, tenfold: Job) -> Row:
     seconds = best_seconds({"usual": usual, "tenfold": tenfold}, rounds=2)
     ratio = seconds["tenfold"] / seconds["usual"]
@@ -82,4 +92,7 @@ def rows(data: Path) -> Iterator[Row]:
         "`dendrogram(samples)`, d = 2: 10,000 categories and a million samples",
         tree(QuadraticART, 1000, 100_000, 2),
         tree(QuadraticART, 10_000, 1_000_000, 2),
+    )
+    yield growth(
+        "`dendrogram()`, d = 384: 10,000 categories", embedding_tree(1000), embedding_tree(10_000)
     )

@@ -1,8 +1,8 @@
 """Stage two of Su and Liu's method: a tree over the categories of any network."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from .channels import Channel, Floats, Ints, integer
 from .dendrogram_cut import adopt_strays, choose_branches, inherit, linkage_of
 from .dendrogram_links import (
     Cells,
-    Space,
     gather_cells,
     mean_squares,
     spanning_tree,
     variances,
 )
-from .packing import count_rows
+from .dendrogram_space import Fields, Scaling
 from .results import Categories
 
 # Of n samples, density is measured over the NEIGHBOURS·√n nearest, and a group holds at least
@@ -28,21 +27,7 @@ FEWEST_SAMPLES = 4.0
 SPREAD = 1.3  # A category's own samples count as this much more scattered than they are.
 OVERHANG = 0.1  # Samples that are not given count as reaching this much of a side past their box.
 
-_FAR = 1e100  # Scaled coordinates stop here, so that their squares stay finite.
-
-
-@dataclass(frozen=True)
-class Fields:
-    """How a network's categories respond to samples, by channel.
-
-    Activation falls with Σ weight·‖shape·(offset/unit)‖²/size / Σ weight, over the channels that
-    a category has seen. The offset is from its centre; its box is where its samples lie.
-    """
-
-    categories: Categories
-    channels: Sequence[Channel]
-    units: Mapping[str, Floats]  # 0 leaves a dimension out.
-    shapes: Mapping[str, Floats] = field(default_factory=dict)  # n × size × size; or the identity.
+__all__ = ["Dendrogram", "Fields", "build_dendrogram", "warm_up"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,27 +76,27 @@ def warm_up() -> None:
     """Compile or load the dendrogram's kernels now: unlike running them, that holds the GIL."""
     ids, points = np.arange(2), {"x": np.eye(2)}
     table = Categories(ids, ids + 1, points, points, points)
-    build_dendrogram(Fields(table, [Channel("x")], {"x": np.ones(2)}), points)
+    build_dendrogram(Fields(table, [Channel("x", 2)], {"x": np.ones(2)}), points)
 
 
 class _Graph:
     """The links between categories, which are numbered by their place in `order`."""
 
     def __init__(self, fields: Fields, samples: Mapping[str, Floats] | None) -> None:
-        table, scaling = fields.categories, _Scaling(fields, samples)
-        centres = scaling.apply(table.centres)
+        table, scaling = fields.categories, Scaling(fields, samples)
+        centres = scaling.points(table.centres)
         self.order, starts = compact_order(np.nan_to_num(centres))
         self.space = scaling.space(centres, self.order)
         self.by_centre = tree_over(self.space.centres, starts)
         if samples is None:
-            lows, highs = (scaling.apply(ends)[self.order] for ends in (table.lows, table.highs))
-            sides, nothing = highs - lows, np.empty(0, np.int64)
-            boxes = boxes_of(lows - OVERHANG * sides, highs + OVERHANG * sides)
+            middles, sides = (part[self.order] for part in scaling.boxes(table))
+            reach, nothing = (0.5 + OVERHANG) * sides, np.empty(0, np.int64)
+            boxes = boxes_of(middles - reach, middles + reach)
             self._cells = Cells(centres[:0], nothing, nothing, boxes)
             self.masses = table.counts[self.order].astype(np.float64)
             self.variances = np.nansum(sides**2, axis=1) / 12
         else:
-            self._cells = gather_cells(self.space, self.by_centre, scaling.apply(samples))
+            self._cells = gather_cells(self.space, self.by_centre, scaling.points(samples))
             self.masses = np.diff(self._cells.starts).astype(np.float64)
             self.variances = variances(self._cells)
         self._hulls = boxes_of(
@@ -155,47 +140,6 @@ def _dense_groups(graph: _Graph, usual_height: float) -> Ints:
     groups = groups[: len(masses)]
     adopt_strays(edges, groups)
     return groups
-
-
-class _Scaling:
-    """Coordinates in which the channels that count lie side by side, weighted and in units."""
-
-    def __init__(self, fields: Fields, samples: Mapping[str, Floats] | None) -> None:
-        self._fields = fields
-        weights = {channel.name: channel.weight for channel in fields.channels}
-        self._names = [
-            name
-            for name in fields.units
-            if weights[name] > 0 and (samples is None or name in samples)
-        ]
-        if not self._names:
-            raise ValueError("the dendrogram needs a learned channel with a weight above 0")
-        if samples is not None and not count_rows(samples):
-            raise ValueError("there are no samples; pass none at all to use the categories alone")
-        self._weights = np.array([weights[name] for name in self._names])
-        self._weights /= self._weights.sum()
-        self._sizes = np.array([len(fields.units[name]) for name in self._names], np.int64)
-        units = np.concatenate([fields.units[name] for name in self._names])
-        self._factors = np.repeat(np.sqrt(self._weights / self._sizes), self._sizes)
-        self._factors /= np.where(units > 1e-300, units, np.inf)
-
-    def apply(self, values: Mapping[str, Floats]) -> Floats:
-        scaled = np.ascontiguousarray(np.hstack([values[name] for name in self._names]))
-        with np.errstate(over="ignore"):
-            scaled *= self._factors
-        return scaled.clip(-_FAR, _FAR, out=scaled)
-
-    def space(self, centres: Floats, order: Ints) -> Space:
-        centres = centres[order]
-        seen = np.isfinite(centres[:, np.cumsum(self._sizes) - 1])
-        shapes, least_stretch = np.empty((0, 0)), 1.0
-        if self._fields.shapes:
-            parts = [self._fields.shapes[name][order] for name in self._names]
-            shapes = np.hstack([part.reshape(len(order), -1) for part in parts])
-            stretches = (np.linalg.svd(part, compute_uv=False).min() for part in parts)
-            least_stretch = float(np.clip(min(stretches), 1e-9, 1))
-        weights = np.ascontiguousarray(seen * self._weights)
-        return Space(boxes_of(centres, centres), shapes, self._sizes, weights, least_stretch)
 
 
 def _numbered(groups: Ints) -> Ints:

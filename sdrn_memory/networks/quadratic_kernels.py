@@ -41,6 +41,7 @@ SHARPNESS = ROW_HEADER  # The column of s.
 FIRST_SHARPNESS, RATE, SCALING = range(OPTIONS_HEADER, OPTIONS_HEADER + 3)
 
 SETTLING_COUNT = 20.0  # With scaling, a neuron's steps have fallen to a quarter by this count.
+LEAST_WEIGHT = 1e-200  # A channel of weight 0 decides only where there is no other.
 FAR = 1e50  # Scaled differences stop here, so that their squares stay finite.
 
 
@@ -74,7 +75,7 @@ def measure(net: Arrays, sample: Floats) -> None:
 @inline_kernel
 def share(net: Arrays, channel: Any) -> float:
     """A channel's factor in ‖r‖². With scaling, it makes the say γ whatever the size."""
-    return float(channel.weight * (channel.size if net.options[SCALING] else 1))
+    return float(max(channel.weight, LEAST_WEIGHT) * (channel.size if net.options[SCALING] else 1))
 
 
 @inline_kernel
@@ -113,7 +114,7 @@ def winner(net: Arrays, sample: Floats) -> tuple[int, float]:
             continue
         energy = 0.0
         for channel in net.channels:
-            if energy <= least and channel.weight and has(sample, channel) and knows(row, channel):
+            if energy <= least and has(sample, channel) and knows(row, channel):
                 factor = row[SHARPNESS] ** 2 * share(net, channel) / shares
                 # The margin keeps rounding from letting a sum that was cut short win.
                 energy += factor * residual(net, sample, row, channel, 1.001 * least / factor)
@@ -132,9 +133,8 @@ def resonates(net: Arrays, sample: Floats, slot: int, energy: float) -> bool:
         if has(sample, channel) and knows(row, channel):
             squares = residual(net, sample, row, channel, np.inf)
             net.report[MATCHES + index] = math.exp(-(row[SHARPNESS] ** 2) * squares)
-            if channel.weight:
-                limit += share(net, channel) * energy_limit(channel.vigilance)
-                shares += share(net, channel)
+            limit += share(net, channel) * energy_limit(channel.vigilance)
+            shares += share(net, channel)
     passed = energy < limit / shares
     net.report[CATEGORY], net.report[RECOGNIZED] = row[ID], passed
     net.report[NOVELTY] = 1 - math.exp(-energy)
@@ -210,7 +210,7 @@ def distance(net: Arrays, slot: int, other: int) -> float:
     first, second = net.rows[slot], net.rows[other]
     total, shares = 0.0, 0.0
     for channel in net.channels:
-        if channel.weight and knows(first, channel) and knows(second, channel):
+        if knows(first, channel) and knows(second, channel):
             shares += share(net, channel)
             for i in range(channel.size):
                 apart = first[channel.row + i] - second[channel.row + i]

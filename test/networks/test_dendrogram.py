@@ -202,6 +202,18 @@ def test_bad_samples_are_refused(samples, cause):
         learned("quadratic", {"x": rings()[0]}).dendrogram(samples)
 
 
+@with_and_without
+def test_many_wide_categories_are_grouped_along_their_principal_axes(given_samples):
+    rng = np.random.default_rng(0)
+    labels = np.arange(1200) % 8
+    rows = rng.normal(size=(8, 300))[labels] + rng.normal(size=(1200, 300))
+    batch = {"image": np.vstack([rows, np.full(300, 1e9)])}
+    net = MODELS["sdrn"]([Channel("image", scale=1), Channel("never", 200)], vigilance=1)
+    net.learn_many(batch)
+    tree = net.dendrogram(batch if given_samples else None)
+    assert same_partition(tree.groups[:1200], labels)
+
+
 def test_memory_does_not_grow_as_samples_times_categories():
     rows = np.random.default_rng(0).random((100_000, 2))
     net = QuadraticART([Channel("x")], sharpness=200)

@@ -111,7 +111,9 @@ def test_a_channel_of_weight_zero_is_remembered_and_has_no_say():
     net = QuadraticART([Channel("x"), Channel("noise", weight=0)])
     alone = QuadraticART([Channel("x")]).learn_many({"x": batch["x"]})
     assert net.learn_many(batch).tolist() == alone.tolist()
-    assert np.isfinite(net.categories().centres["noise"]).all()
+    table = net.categories()
+    assert net.predict_many({"noise": table.centres["noise"]}).tolist() == table.ids.tolist()
+    assert not net.learn_one({"noise": table.centres["noise"][0]}).is_new
 
 
 def test_one_wild_reading_does_no_harm():
