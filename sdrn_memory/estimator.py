@@ -24,12 +24,16 @@ class SDRNClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         channels: The columns of each channel, as indices, a slice or a data frame's names. A key
             is a name, or a `Channel` with a weight or other settings. Columns that are not
             listed are not used. None makes one channel of them all.
+        grouped: Whether the clusters are the dendrogram's automatic groups, which can have any
+            shape, or the categories themselves. None groups only "quadratic", whose categories
+            are small pieces by design.
         model_params: Further keywords for the model, such as `max_categories`.
 
     Attributes:
         labels_: The cluster of each row of the last `fit` or `partial_fit`, after its groupings.
-        categories_: The network's category id of each cluster. Clusters count from 0 without gaps,
-            so a `partial_fit` that groups categories renumbers them; these ids stay valid.
+        categories_: The network's category ids, rising. They stay valid through `resolve`.
+        clusters_: The cluster of each of those. Clusters count from 0 without gaps, so a
+            `partial_fit` may renumber them.
         network_: The network, for its novelty, dendrogram and `resolve`.
 
     >>> channels = {Channel("place", weight=2): [0, 1], "colour": [2]}
@@ -38,17 +42,21 @@ class SDRNClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     [0, 1, 0, 1]
     """
 
+    labels_: Ints
+
     def __init__(
         self,
         model: str = "robust",
         *,
         vigilance: float | None = None,
         channels: Mapping[str | Channel, Any] | None = None,
+        grouped: bool | None = None,
         model_params: Mapping[str, Any] | None = None,
     ) -> None:
         self.model = model
         self.vigilance = vigilance
         self.channels = channels
+        self.grouped = grouped
         self.model_params = model_params
 
     def fit(self, X: Any, y: object = None) -> "SDRNClusterer":
@@ -56,14 +64,14 @@ class SDRNClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return self._learn(X, afresh=True)
 
     def partial_fit(self, X: Any, y: object = None) -> "SDRNClusterer":
-        """Go on learning. Rows given in several calls teach the same as in one."""
+        """Go on learning. Rows given in several calls make the same categories as in one."""
         return self._learn(X, afresh=not self.__sklearn_is_fitted__())
 
     def predict(self, X: Any) -> Ints:
         """The nearest cluster of each row. Nothing is learned."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return self.categories_.searchsorted(self.network_.predict_many(self._split(rows)))
+        return self._clusters_of(self.network_.predict_many(self._split(rows)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")
@@ -80,10 +88,19 @@ class SDRNClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         rows = validate_data(self, X, dtype=np.float64, reset=afresh)
         if afresh:
             self.network_ = self._new_network()
-        ids = self.network_.resolve_many(self.network_.learn_many(self._split(rows)))
-        self.categories_ = self.network_.categories([]).ids
-        self.labels_ = self.categories_.searchsorted(ids)
+        network, samples = self.network_, self._split(rows)
+        ids = network.resolve_many(network.learn_many(samples))
+        self.categories_ = network.categories([]).ids
+        self.clusters_ = np.arange(len(network))
+        if self.model == "quadratic" if self.grouped is None else self.grouped:
+            # Samples sharpen the tree, but only if they are all that the network has seen.
+            self.clusters_ = network.dendrogram(samples if afresh else None).groups
+        self.labels_ = self._clusters_of(ids)
         return self
+
+    def _clusters_of(self, ids: Ints) -> Ints:
+        clusters: Ints = self.clusters_[self.categories_.searchsorted(ids)]
+        return clusters
 
     def _new_network(self) -> Network:
         if self.model not in MODELS:

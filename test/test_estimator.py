@@ -8,8 +8,9 @@ import pytest
 pytest.importorskip("sklearn", "1.6", reason="the estimator needs scikit-learn 1.6 or later")
 
 from sklearn.base import clone
+from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import homogeneity_score
+from sklearn.metrics import adjusted_rand_score, homogeneity_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -43,10 +44,19 @@ def test_in_a_pipeline(model):
 def test_batches_teach_what_the_network_learns_at_once(model):
     network = MODELS[model]([Channel("x")])
     ids = network.resolve_many(network.learn_many({"x": BLOBS}))
-    clusterer = SDRNClusterer(model).partial_fit(BLOBS[:100]).partial_fit(BLOBS[100:])
+    clusterer = SDRNClusterer(model, grouped=False)
+    clusterer.partial_fit(BLOBS[:100]).partial_fit(BLOBS[100:])
     assert clusterer.categories_[clusterer.labels_].tolist() == ids[100:].tolist()
     predicted = clusterer.categories_[clusterer.predict(BLOBS)]
     assert predicted.tolist() == network.predict_many({"x": BLOBS}).tolist()
+
+
+def test_groups_follow_any_shape():
+    points, moons = make_moons(1000, noise=0.04, random_state=0)
+    clusterer = SDRNClusterer("quadratic").fit(points)
+    assert len(clusterer.categories_) > 10
+    assert adjusted_rand_score(moons, clusterer.labels_) > 0.95
+    assert adjusted_rand_score(moons, clusterer.partial_fit(points[:10]).predict(points)) > 0.9
 
 
 def test_columns_go_to_weighted_channels():

@@ -97,10 +97,12 @@ def _events(memory: "Memory", args: argparse.Namespace) -> _Answer:
     if (count := max(map(len, steps.values()), default=0)) > 1:
         raise ValueError(f"the cue has {count} steps: give one, or add --episodes")
     cue = {name: values for name, (values,) in steps.items()}
-    hits = memory.recall(cue, limit=args.limit, offset=args.offset, **filters_from(args, memory))
+    filters = filters_from(args, memory)
+    hits = memory.recall(cue, limit=args.limit, offset=args.offset, **filters)
     remarks = []
     if cue and not args.offset and not any(hit.recognized for hit in hits):
-        remarks.append("Never seen: these are only the nearest events.")
+        verdict = "Not seen within the filters" if filters else "Never seen"
+        remarks.append(f"{verdict}: these are only the nearest events.")
     if len(hits) == args.limit:
         remarks.append(f"Next page: --offset {args.offset + args.limit}")
     channels = [channel.name for channel in memory.network.channels]
@@ -181,10 +183,9 @@ def _event_row(event: "Event", channels: Sequence[str]) -> dict[str, object]:
         "samples": event.count,
     }
     for name in channels:
-        if len(values := event.features.get(name, ())) <= _SHOWN_VALUES:
-            row[f"{name}="] = ",".join(map(_brief, values))
-        else:
-            row[f"{name}="] = ""
+        values = event.features.get(name, ())
+        # The sign keeps a channel named "label" apart from that column.
+        row[f"{name}="] = ",".join(map(_brief, values)) if len(values) <= _SHOWN_VALUES else ""
     return row
 
 

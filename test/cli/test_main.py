@@ -126,3 +126,13 @@ def test_commands_work_beside_a_writer(commands, tmp_path):
         finally:
             stop.set()
             writer.join()
+
+
+def test_the_manuals_examples_run(commands, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command_rig.patrol(tmp_path / "memory.db")
+    manual = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    examples = [line.split()[2:] for line in manual.splitlines() if line.startswith("$ ")]
+    assert {example[0] for example in examples} == set(READERS)
+    for example in examples:
+        assert commands.text(*example)

@@ -25,6 +25,9 @@ def test_a_cue_may_be_pasted(commands, patrol, cue):
 def test_never_seen_is_an_answer(commands, patrol):
     assert "Never seen" in commands.text("query", patrol, "--cue", "pose=5,5")
     assert "Never seen" not in commands.text("query", patrol, "--cue", "pose=0,0")
+    assert "within the filters" in commands.text(
+        "query", patrol, "--cue", "pose=0,0", "--category", 2
+    )
 
 
 @pytest.mark.parametrize(
