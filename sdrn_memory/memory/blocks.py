@@ -37,6 +37,7 @@ ON_SHELF = f"blocks.id BETWEEN shelves.id << {SHELF_BITS} AND (shelves.id + 1 <<
 _BLOCK_WORDS = 2048
 _LEAST_BLOCK_EVENTS = 8
 _SPAN_WORDS = 1 << 16
+_PARTS_AT_ONCE = 8
 _AROUND = "id BETWEEN coalesce((SELECT max(id) FROM blocks WHERE id <= ?1), 0) AND ?2"
 
 
@@ -107,8 +108,11 @@ def among(rows: Ints, ids: Ints) -> Ints:
 
 def append(db: sqlite3.Connection, parts: Sequence[Ints]) -> None:
     """Add events. The first may be a later state of the last one stored."""
-    if not parts:
-        return
+    for first in range(0, len(parts), _PARTS_AT_ONCE):
+        _append(db, parts[first : first + _PARTS_AT_ONCE])
+
+
+def _append(db: sqlite3.Connection, parts: Sequence[Ints]) -> None:
     width = width_of(parts[-1])
     size = events_per_block(width)
     rows = joined([no_rows(width), *parts], width)

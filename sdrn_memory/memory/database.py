@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from sdrn_memory.memory.errors import (
     NotFoundError,
     StorageError,
 )
-from sdrn_memory.memory.files import size_on_disk
+from sdrn_memory.memory.files import log_bytes
 from sdrn_memory.networks.channels import Ints
 
 FORMAT = 1
@@ -102,7 +103,7 @@ def _check_header(path: Path, db: sqlite3.Connection) -> None:
         )
     (page_size,) = db.execute("PRAGMA page_size").fetchone()
     # While there is a log, it completes a page that a full disk cut short.
-    if (size := path.stat().st_size) % page_size and size == size_on_disk(path):
+    if path.stat().st_size % page_size and not log_bytes(path):
         raise DamagedError("it is truncated in the middle of a page")
     with closing(sqlite3.connect(":memory:")) as model:
         model.executescript(SCHEMA)
@@ -230,8 +231,7 @@ def put_rows(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[obj
 def select(db: sqlite3.Connection, kinds: str, query: str, *values: object) -> list[Any]:
     """A query's rows, whose columns must be of the `kinds` i(nteger), t(ext) or b(lob)."""
     rows = db.execute(query, values).fetchall()
-    expected = tuple(_KINDS[kind] for kind in kinds)
-    if any(tuple(map(type, row)) != expected for row in rows):
+    if list(map(type, chain.from_iterable(rows))) != [_KINDS[kind] for kind in kinds] * len(rows):
         raise DamagedError("a table holds a value of the wrong type")
     return rows
 

@@ -42,15 +42,17 @@ def side_file(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
 
+def log_bytes(path: Path) -> int:
+    """The size of a memory's write-ahead log."""
+    try:
+        return side_file(path, "-wal").stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def size_on_disk(path: Path) -> int:
-    """The bytes of the file and its write-ahead log."""
-    total = 0
-    for part in (path, side_file(path, "-wal")):
-        try:
-            total += part.stat().st_size
-        except FileNotFoundError:
-            continue
-    return total
+    """The bytes of the file and its log; OSError if the file has gone."""
+    return path.stat().st_size + log_bytes(path)
 
 
 def sync(path: Path) -> None:
@@ -64,9 +66,8 @@ def sync(path: Path) -> None:
 
 def keep(path: Path, name: Path) -> None:
     """Give a closed file a second name, with its log if a reader kept that from being emptied."""
-    log = side_file(path, "-wal")
-    if log.exists() and log.stat().st_size:
-        shutil.copyfile(log, side_file(name, "-wal"))
+    if log_bytes(path):
+        shutil.copyfile(side_file(path, "-wal"), side_file(name, "-wal"))
         sync(side_file(name, "-wal"))
     try:
         os.link(path, name)

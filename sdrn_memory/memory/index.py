@@ -22,9 +22,8 @@ from sdrn_memory.memory.view import View
 from sdrn_memory.networks.channels import MAX_CHANNELS, Floats, Ints
 
 _LEAST_RUN_EVENTS = 256
-_MOST_RUN_EVENTS = 1 << 18
-# A run is built in RAM, as float32.
-_MOST_RUN_VALUES = 12 << 20
+# A run is built in RAM, where an event takes its features as float32 and 16 such words more.
+_MOST_RUN_WORDS = 8 << 20
 _ALL_CHANNELS = MAX_CHANNELS
 
 
@@ -40,10 +39,10 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Built:
-    """A run that is ready to store: for each tree, its nodes' words and their lengths."""
+    """A run that is ready to store: for each tree, its header, its leaves and their lengths."""
 
     run: Run
-    trees: dict[int, tuple[Ints, Ints]]
+    trees: dict[int, tuple[Ints, Ints, Ints]]
 
 
 def runs(db: sqlite3.Connection) -> list[Run]:
@@ -70,9 +69,12 @@ def node_id(run: int, tree: int) -> int:
     return run << 28 | tree << 20
 
 
-def next_run(view: View) -> Run | None:
-    """The events that should be indexed next, with the runs that they swallow."""
-    most = max(_LEAST_RUN_EVENTS, min(_MOST_RUN_EVENTS, _MOST_RUN_VALUES // max(1, view.width)))
+def next_run(view: View, upto: int) -> Run | None:
+    """The events that should be indexed next, with the runs that they swallow.
+
+    None once the events up to the id `upto` need nothing more.
+    """
+    most = _MOST_RUN_WORDS // (view.width + 16)
     stored = runs(view.db)
     # The last block is still being written.
     query = """SELECT max(last_event), sum(events) FROM (SELECT last_event, events FROM blocks
@@ -80,8 +82,10 @@ def next_run(view: View) -> Run | None:
         GROUP BY NULL"""
     count = max(1, most // blocks.events_per_block(view.width))
     for first, limit in gaps(stored, view.last_saved):
+        if first > upto:
+            break
         for last, events in select(view.db, "ii", query, first, limit, count):
-            if events < _LEAST_RUN_EVENTS and limit == view.last_saved:
+            if events < min(_LEAST_RUN_EVENTS, most // 2) and limit == view.last_saved:
                 break
             for run in reversed([run for run in stored if run.last < first]):
                 if run.events > 2 * events or run.events + events > most:
@@ -132,7 +136,7 @@ def build(view: View, run: Run, units: Floats, stop: Ints) -> Built | None:
             ]
         )
         seal(header[None])
-        built[tree] = np.concatenate([header, leaves]), np.concatenate([[len(header)], lengths])
+        built[tree] = header, leaves, lengths
     return Built(run._replace(events=count), built)
 
 
@@ -141,9 +145,11 @@ def store(db: sqlite3.Connection, built: Built) -> None:
     drop(db, built.run.first, built.run.last)
     insert = "INSERT INTO runs (first_event, last_event, events, width) VALUES (?, ?, ?, ?)"
     run = db.execute(insert, built.run[1:]).lastrowid or 0
-    for tree, (words, lengths) in built.trees.items():
-        ids = node_id(run, tree) + np.arange(len(lengths))
-        put_blobs(db, "INSERT INTO nodes SELECT id, data FROM blob", ids, words, lengths)
+    insert = "INSERT INTO nodes SELECT id, data FROM blob"
+    for tree, (header, leaves, lengths) in built.trees.items():
+        ids = node_id(run, tree) + np.arange(1 + len(lengths))
+        put_blobs(db, insert, ids[:1], header, len(header))
+        put_blobs(db, insert, ids[1:], leaves, lengths)
 
 
 def drop(db: sqlite3.Connection, first: int, last: int) -> None:

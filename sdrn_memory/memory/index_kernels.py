@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sdrn_memory.memory.rows import CHECK_SUM, FEATURES
 from sdrn_memory.networks.channels import Floats, Ints
-from sdrn_memory.networks.jit import kernel
+from sdrn_memory.networks.jit import kernel, sum_kernel
 
 Singles = NDArray[np.float32]
 
@@ -47,24 +47,13 @@ def place_points(rows: Floats, origin: Floats, scales: Floats, points: Singles) 
             )
 
 
-@kernel
+@sum_kernel
 def _along(point: Singles, direction: Singles) -> float:
-    """point · direction, in four sums that the processor overlaps."""
-    a = b = c = d = np.float32(0)
-    whole = len(point) & ~3
-    for j in range(0, whole, 4):
-        a += point[j] * direction[j]
-        b += point[j + 1] * direction[j + 1]
-        c += point[j + 2] * direction[j + 2]
-        d += point[j + 3] * direction[j + 3]
-    for j in range(whole, len(point)):
-        a += point[j] * direction[j]
-    if not np.isnan(a + b + c + d):
-        return float(a + b + c + d)
-    total = 0.0
+    """point · direction."""
+    total = np.float32(0)
     for j in range(len(point)):
-        total += direction[j] * (_ABSENT_PLACE if np.isnan(point[j]) else point[j])
-    return total
+        total += direction[j] * (np.float32(_ABSENT_PLACE) if np.isnan(point[j]) else point[j])
+    return float(total)
 
 
 @kernel

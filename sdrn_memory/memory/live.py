@@ -17,7 +17,7 @@ from sdrn_memory.networks import Channel, Network, Step
 from sdrn_memory.networks.channels import Floats, Ints
 from sdrn_memory.networks.packing import Sample
 
-MAX_BACKLOG_BYTES = 32 << 20
+MAX_BACKLOG_BYTES = 16 << 20
 
 _SAMPLES_BETWEEN_MEASURES = 512
 
@@ -44,6 +44,8 @@ class Live:
         self.unsaved_ids = 0
         # When the oldest change that no batch has taken was made, on the monotonic clock.
         self.changed_at: float | None = None
+        # Whether a thread is working on the file.
+        self.writing = False
         self.on_change: Callable[[], None] = lambda: None
         self._last_stamp: int | None = None
         self._stamp_before: int | None = None

@@ -5,6 +5,7 @@ import copy
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,10 @@ from sdrn_memory.networks.channels import positive
 from sdrn_memory.networks.packing import Sample
 
 DEFAULT_EPISODE_GAP = 30.0
+
+# A tight loop of `observe` would keep the GIL for 5 ms after each of the writer's statements, and
+# so delay a flush by seconds. It offers the writer a turn this often.
+_SAMPLES_BETWEEN_TURNS = 64
 
 
 class Memory(Questions):
@@ -150,7 +155,7 @@ class Memory(Questions):
     def observe(self, stamp: int, sample: Sample) -> Step:
         """Learn a sample and record it; return what `Network.learn_one` does.
 
-        This waits for the disk only when it is 32 MB of events or a million samples behind. If
+        This waits for the disk only when it is 16 MB of events or a million samples behind. If
         the disk then fails, samples are only recognised until it has caught up.
         """
         if type(stamp) is not int or not EARLIEST <= stamp <= LATEST:
@@ -166,6 +171,8 @@ class Memory(Questions):
                 step = live.learn(stamp, sample, self._gap)
         if live.ended:
             self._announce(live)
+        if live.writing and not live.network.samples % _SAMPLES_BETWEEN_TURNS:
+            time.sleep(0)
         return step
 
     def begin_episode(self, label: str | None = None) -> int:
@@ -280,13 +287,17 @@ class Memory(Questions):
     def status(self) -> Status:
         """The state of the store."""
         file = self._opened
-        size = files.size_on_disk(file.path)
-        if not file.writer or not file.upkeep:
+        writer, upkeep = file.writer, file.upkeep
+        try:
+            size = files.size_on_disk(file.path)
+        except OSError as gone:
+            return Status(f"the file cannot be reached: {gone}", 0, 0)
+        if not writer or not upkeep:
             return Status("", 0.0, size)
-        error = file.writer.worker.error or file.upkeep.worker.error
+        error = writer.worker.error or upkeep.worker.error
         if error and not file.live.has_room:
             error += "; samples are only recognised until the file has caught up"
-        return Status(error, file.writer.unsaved_age, size)
+        return Status(error, writer.unsaved_age, size)
 
     def flush(self) -> None:
         """Return once all that was observed is on disk and indexed; OSError if it cannot be."""

@@ -111,7 +111,8 @@ class Questions:
         limit = integer("limit", limit, 1, MAX_RESULTS)
         with self._opened.view() as view:
             if category is None:
-                if (latest := next(view.latest_first(view.choose({})), None)) is None:
+                latest = next(view.latest_first(view.choose({})), None)
+                if latest is None or latest[-1, CATEGORY] < 0:
                     return []
                 category = int(latest[-1, CATEGORY])
             counts = sequences.successors(view, category)

@@ -19,7 +19,7 @@ from sdrn_memory.memory.rows import (
     width_of,
 )
 from sdrn_memory.networks.channels import Floats, Ints
-from sdrn_memory.networks.jit import lean_kernel
+from sdrn_memory.networks.jit import inline_kernel, lean_kernel, sum_kernel
 
 _BUFFER_WORDS = 1 << 15
 
@@ -42,7 +42,7 @@ _NOISE_SAMPLES = 32
 _CALM_SQUARED = 4.0
 
 
-@lean_kernel
+@sum_kernel
 def _departures(
     packed: Floats, plan: Ints, vectors: Floats, mean: Floats
 ) -> tuple[float, float, float, bool]:
@@ -55,14 +55,15 @@ def _departures(
         source, column, size = plan[c, _SOURCE], plan[c, _COLUMN], plan[c, _SIZE]
         if np.isnan(packed[source]) or plan[c, _SEEN] == 0:
             continue
+        x, mu = packed[source:], mean[column:]
+        precision, variance = vectors[_PRECISION, column:], vectors[_NOISE, column:]
+        anchor = vectors[_ANCHOR, column:]
         drift, reach, shift = 0.0, 0.0, 0.0
         for j in range(size):
-            x, k = packed[source + j], column + j
-            precision = vectors[_PRECISION, k]
-            noise = _NOISE_REACH_SQUARED * vectors[_NOISE, k] * precision
-            drift += (x - mean[k]) ** 2 * precision
+            noise = _NOISE_REACH_SQUARED * variance[j] * precision[j]
+            drift += (x[j] - mu[j]) ** 2 * precision[j]
             reach += noise
-            shift += (x - vectors[_ANCHOR, k]) ** 2 * precision / (1.0 + noise)
+            shift += (x[j] - anchor[j]) ** 2 * precision[j] / (1.0 + noise)
         from_event = max(from_event, drift / size)
         from_stay = max(from_stay, shift / size)
         loudest = max(loudest, reach / (_NOISE_REACH_SQUARED * size))
@@ -70,29 +71,32 @@ def _departures(
     return from_event, from_stay, loudest, within_noise
 
 
-@lean_kernel
+@inline_kernel
+def _average(mean: Floats, x: Floats, count: int) -> None:
+    """μ += (x − μ)/n, whatever μ was before the first."""
+    rate = 1 / count
+    for j in range(len(x)):
+        mean[j] = x[j] if count == 1 else mean[j] + rate * (x[j] - mean[j])
+
+
+@inline_kernel
 def _absorb(packed: Floats, plan: Ints, vectors: Floats, mean: Floats, stay: int) -> None:
-    """μ += (x − μ)/n for the event and the stay; noise → ½(x − previous x)²."""
-    stay_rate = 1.0 / stay
+    """Average x into the event and the stay, and ½(x − previous x)² into the noise."""
     for c in range(len(plan)):
-        source, column = plan[c, _SOURCE], plan[c, _COLUMN]
+        source, column, size = plan[c, _SOURCE], plan[c, _COLUMN], plan[c, _SIZE]
         if np.isnan(packed[source]):
             continue
         plan[c, _SEEN] += 1
-        rate = 1.0 / plan[c, _SEEN]
-        first_in_event = plan[c, _SEEN] == 1
-        first_in_stay = stay == 1 or np.isnan(vectors[_ANCHOR, column])
-        noise_rate = max(1 / _NOISE_SAMPLES, stay_rate)
-        for j in range(plan[c, _SIZE]):
-            x, k = packed[source + j], column + j
-            mean[k] = x if first_in_event else mean[k] + rate * (x - mean[k])
-            if first_in_stay:
-                vectors[_ANCHOR, k] = x
-            else:
-                vectors[_ANCHOR, k] += stay_rate * (x - vectors[_ANCHOR, k])
-                step = 0.5 * (x - vectors[_PREVIOUS, k]) ** 2
-                vectors[_NOISE, k] += noise_rate * (step - vectors[_NOISE, k])
-            vectors[_PREVIOUS, k] = x
+        x, previous = packed[source : source + size], vectors[_PREVIOUS, column:]
+        anchor, variance = vectors[_ANCHOR, column:], vectors[_NOISE, column:]
+        in_stay = 1 if np.isnan(anchor[0]) else stay
+        if in_stay > 1:
+            rate = 1 / min(in_stay, _NOISE_SAMPLES)
+            for j in range(size):
+                variance[j] += rate * (0.5 * (x[j] - previous[j]) ** 2 - variance[j])
+        _average(mean[column:], x, plan[c, _SEEN])
+        _average(anchor, x, in_stay)
+        _average(previous, x, 1)
 
 
 @lean_kernel

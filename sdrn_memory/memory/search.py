@@ -17,13 +17,13 @@ from sdrn_memory.memory.rows import ID, joined, no_rows, verified, words_of
 from sdrn_memory.memory.view import Choice, View
 from sdrn_memory.networks.channels import Floats, Ints
 
-HEADER_CACHE_BYTES = 48 << 20
+HEADER_CACHE_BYTES = 32 << 20
 
 # Leaves hold rounded values, so a few more events than wanted are read in full.
 _SPARE = 4
 # In many dimensions boxes rule little out. Then the search ends once it has read this many
 # leaves, and three times as many as it took to find the last improvement.
-_LEAST_LEAVES = 96
+_LEAST_LEAVES = 64
 _PATIENCE = 3
 _BATCH_VALUES = 1 << 12
 

@@ -17,7 +17,7 @@ from sdrn_memory.memory.view import View, resolved
 from sdrn_memory.networks.channels import Floats, Ints
 from sdrn_memory.networks.jit import kernel
 
-TRACK_CACHE_BYTES = 48 << 20
+TRACK_CACHE_BYTES = 32 << 20
 # "What usually follows" is judged by about this many of the latest departures from a category.
 _LATEST_DEPARTURES = 2000
 _TRACK_EVENTS = 8192

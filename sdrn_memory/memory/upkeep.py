@@ -108,27 +108,23 @@ class Upkeep:
             self._prune_by_size()
             with self._live.lock:
                 last = self._live.recorder.next_event
-            if self._index_up_to(last):
-                self._prune_by_size()
+            while not self._stop[0] and self._index_a_run(last):
+                self._writer.trim_log()
+            self._prune_by_size()
 
-    def _index_up_to(self, last: int) -> bool:
-        """Whether anything was indexed."""
-        indexed = False
-        while not self._stop[0]:
-            with self._view() as view:
-                run = index.next_run(view)
-                if not run or run.first > last:
-                    break
-                with self._live.lock:
-                    units = self._live.units()[: view.width]
-                built = index.build(view, run, units, self._stop)
-            if built:
-                with self._writer.transaction() as db:
-                    index.store(db, built)
-                indexed = True
-            if run.last >= last:
-                break
-        return indexed
+    def _index_a_run(self, last: int) -> bool:
+        """Whether there was one to build among the events up to `last`."""
+        with self._view() as view:
+            run = index.next_run(view, last)
+            if not run:
+                return False
+            with self._live.lock:
+                units = self._live.units()[: view.width]
+            built = index.build(view, run, units, self._stop)
+        if built:
+            with self._writer.transaction() as db:
+                index.store(db, built)
+        return True
 
     def _prune_by_age(self) -> None:
         max_age, now = self._retention.max_age, self._live.now

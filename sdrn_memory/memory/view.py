@@ -331,7 +331,7 @@ def events_of(live: Live, rows: Ints, in_progress: int = -1) -> list[Event]:
     known = {}
     for stored in set(rows[:, CATEGORY].tolist()):
         with live.lock:
-            survivor = network.resolve(stored) if stored < network.next_id else stored
+            survivor = network.resolve(stored) if 0 <= stored < network.next_id else stored
             labelled = 0 <= survivor < network.next_id
             known[stored] = survivor, network.label(survivor) if labelled else ""
     features = features_of(rows).copy()

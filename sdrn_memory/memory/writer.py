@@ -10,11 +10,13 @@ from pathlib import Path
 
 from sdrn_memory.memory import database, store
 from sdrn_memory.memory.errors import DiskError
+from sdrn_memory.memory.files import log_bytes
 from sdrn_memory.memory.live import Live
 from sdrn_memory.memory.store import Batch
 
 # A change waits this long for others to join it, which leaves the rest of a second for the disk.
-FLUSH_SECONDS = 0.4
+FLUSH_SECONDS = 0.3
+_LONG_LOG_BYTES = 32 << 20
 
 logger = logging.getLogger(__name__)
 
@@ -111,6 +113,11 @@ class Writer:
         with self._connection() as db:
             return database.checkpoint(db)
 
+    def trim_log(self) -> None:
+        """Empty a long log. SQLite never finds a moment for that while readers overlap."""
+        if log_bytes(self._path) > _LONG_LOG_BYTES:
+            self.checkpoint()
+
     def finish(self) -> None:
         """Save the last changes, and promise that no more ids will be handed out."""
         with self._lock:
@@ -127,7 +134,11 @@ class Writer:
     def _connection(self) -> Iterator[sqlite3.Connection]:
         with self._lock, database.translated(self._path):
             self._db = self._db or database.connect_writer(self._path)
-            yield self._db
+            self._live.writing = True
+            try:
+                yield self._db
+            finally:
+                self._live.writing = False
 
     def _flush(self) -> None:
         with self._lock:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from memory_rig import CORNERS, LOOKS, SECOND, feed, network, plain, visit, wander
 
 from sdrn_memory.memory import MAX_CUE_LENGTH, MAX_RESULTS, Memory
-from sdrn_memory.networks import Channel, RobustSDRN
+from sdrn_memory.networks import MODELS, Channel, RobustSDRN
 
 
 def test_an_empty_memory_answers_nothing(path):
@@ -58,6 +58,17 @@ def test_a_channel_of_weight_zero_is_recallable(path):
             for cue in ({}, {"pose": [0, 0]}):
                 (hit,) = memory.recall({"tag": tags[second], **cue}, limit=1)
                 assert (hit.event.start, hit.score) == (second * SECOND, 1)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_sample_with_only_a_weightless_channel_is_remembered(path, model):
+    with Memory.open(path, MODELS[model]([Channel("pose"), Channel("tag", weight=0)])) as memory:
+        memory.on_event = lambda event: None
+        categories = feed(memory, [{"tag": [0]}, {"tag": [9]}, {"pose": [1]}, {"tag": [5]}])
+        memory.flush()
+        assert memory.recall({"tag": [9]})[0].event.start == SECOND
+        assert memory.events()[0].category == memory.network.resolve_many(categories)[0]
+        assert memory.next_categories() == []
 
 
 class Busy(tuple):
