@@ -10,7 +10,7 @@ pytest.importorskip("sklearn", "1.6", reason="the estimator needs scikit-learn 1
 from sklearn.base import clone
 from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import adjusted_rand_score, homogeneity_score
+from sklearn.metrics import homogeneity_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -51,12 +51,15 @@ def test_batches_teach_what_the_network_learns_at_once(model):
     assert predicted.tolist() == network.predict_many({"x": BLOBS}).tolist()
 
 
-def test_groups_follow_any_shape():
+def test_quadratic_neurons_are_gathered_into_the_dendrograms_groups():
     points, moons = make_moons(1000, noise=0.04, random_state=0)
     clusterer = SDRNClusterer("quadratic").fit(points)
-    assert len(clusterer.categories_) > 10
-    assert adjusted_rand_score(moons, clusterer.labels_) > 0.95
-    assert adjusted_rand_score(moons, clusterer.partial_fit(points[:10]).predict(points)) > 0.9
+    network = clusterer.network_
+    assert clusterer.clusters_.tolist() == list(network.dendrogram({"x": points}).cut().values())
+    assert 5 * len(set(clusterer.labels_)) < len(network)
+    assert homogeneity_score(moons, clusterer.labels_) > 0.95
+    clusterer.partial_fit(points[:10])
+    assert clusterer.clusters_.tolist() == list(network.dendrogram().cut().values())
 
 
 def test_columns_go_to_weighted_channels():

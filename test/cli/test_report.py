@@ -182,3 +182,21 @@ def test_real_robots(commands, data_dir, tmp_path, name, title):
     page = page_of(tmp_path / "m.db")
     assert f"<h2>{title}</h2>" in page
     assert len(figures(page)) == 4
+
+
+VALUES = st.floats(-1e150, 1e150) | st.sampled_from([0.0, 1.0, 5e6])
+VECTORS = st.lists(VALUES, min_size=2, max_size=2)
+STAMPS = st.integers(-(2**63) + 1, 2**63 - 1) | st.integers(0, 3)
+
+
+@given(
+    st.sampled_from(sorted(MODELS)),
+    st.sampled_from(["pose", "force"]),
+    st.lists(st.tuples(STAMPS, VECTORS, st.none() | VECTORS), max_size=6),
+)
+def test_any_memory_can_be_drawn(tmp_path_factory, model, name, samples):
+    path = tmp_path_factory.mktemp("any") / "m.db"
+    with Memory.open(path, MODELS[model]([Channel(name), Channel("other")])) as memory:
+        for stamp, other, values in samples:
+            memory.observe(stamp, {name: values, "other": other})
+    assert ("timeline" in figures(page_of(path))) == bool(samples)
