@@ -9,9 +9,8 @@ from contextlib import suppress
 import rclpy
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
-from std_msgs.msg import String
-
 from sdrn_memory.msg import Category
+from std_msgs.msg import String
 
 KNOWN_PLACE = 0.5
 DIFFERENT = 0.2

@@ -10,8 +10,8 @@ import rclpy
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
-
 from sdrn_memory.msg import Feature
+
 from sdrn_memory.ros import MemoryClient
 
 

@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 
 from sdrn_memory.inputs.options import SECOND, Sample, Sampling, Source, Vector
 from sdrn_memory.inputs.reducers import reducer
-from sdrn_memory.inputs.stamps import Entry, StampChecker, has_waited
+from sdrn_memory.inputs.stamps import BURST_PATIENCE, Entry, StampChecker, has_waited
 
 _DISORDER_WAIT = SECOND // 2
+# This many samples within a quarter of a second can overrun DDS's buffers. Fast DDS then sends the lost ones
+# again at its next heartbeat, 3 s later, so after such a flood a topic is waited for longer.
+_FLOOD = 100
 
 
 class Lockstep:
@@ -37,7 +40,8 @@ class Lockstep:
             if source.reduce != ("latest",)
         ]
         self._sampling, self._emit, self._jump = sampling, emit, jump
-        self._last_paired: int | None = None
+        self._paired_at: deque[int] = deque(maxlen=_FLOOD)
+        self._flooded_at: int | None = None
 
     def add(self, queue: deque[Entry], stamp: int | None, received: int, vector: Vector) -> None:
         """Take a message of the channel that owns `queue`."""
@@ -59,7 +63,9 @@ class Lockstep:
             return True
         if all(queues) and len({queue[0][0] for queue in queues} - {0, None}) > 1:
             return now - max(queue[0][1] for queue in queues) > _DISORDER_WAIT
-        if self._last_paired is not None and now - self._last_paired <= wait:
+        if self._paired_at and now - self._paired_at[-1] <= wait:
+            return False
+        if self._flooded_at is not None and now - self._flooded_at <= BURST_PATIENCE * wait:
             return False
         return any(has_waited(queue, now, wait) for queue in queues)
 
@@ -95,7 +101,10 @@ class Lockstep:
                 _, received, sample[name] = queue.popleft()
             for name, reduce in self._reducers:
                 sample[name] = reduce([sample[name]])
-            self._last_paired = now
+            paired_at = self._paired_at
+            paired_at.append(now)
+            if len(paired_at) == _FLOOD and now - paired_at[0] < SECOND // 4:
+                self._flooded_at = now
             self.checker.add(stamp, received, sample)
 
     def _pairs_without_stamps(self) -> bool:

@@ -8,7 +8,8 @@ from sdrn_memory.inputs.options import SECOND
 JUMP = SECOND // 2
 _HOLD = SECOND
 _HOUR = 3600 * SECOND
-_BURST_LENGTH = 1000
+_BURST_LENGTH = 100
+BURST_PATIENCE = 3
 
 Entry = tuple[Any, int, Any]
 """A stamp or None, the time received, and a vector."""
@@ -97,4 +98,4 @@ def has_waited(queue: Sequence[Entry], now: int, wait: int) -> bool:
         return False
     (first, oldest, _), (last, newest, _) = queue[0], queue[-1]
     burst = len(queue) > _BURST_LENGTH and abs((last or 0) - (first or 0)) > 2 * (newest - oldest)
-    return not burst or now - oldest > 3 * wait
+    return not burst or now - oldest > BURST_PATIENCE * wait

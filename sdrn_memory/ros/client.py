@@ -132,7 +132,10 @@ class MemoryClient:
         if len(lengths) > 1:
             raise ValueError(f"the cue's channels have different numbers of steps: {lengths}")
         response = self._call(
-            srv.QueryEpisodes, cue=steps, steps=max(lengths, default=0), limit=_count("limit", limit)
+            srv.QueryEpisodes,
+            cue=steps,
+            steps=max(lengths, default=0),
+            limit=_count("limit", limit),
         )
         return list(map(convert.episode_hit_record, response.results))
 

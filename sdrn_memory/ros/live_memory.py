@@ -181,7 +181,9 @@ class LiveMemory:
         for name, subscription in self._subscriptions.items():
             if (lost := subscription.losses.lost) != self._lost_at_report.get(name, 0):
                 self._lost_at_report[name] = lost
-                self._log.warning(f"channel {name}", f"{lost} messages lost so far, as under overload")
+                self._log.warning(
+                    f"channel {name}", f"{lost} messages lost so far, as under overload"
+                )
 
     def _draw(self) -> None:
         started = time.monotonic()

@@ -45,7 +45,8 @@ class Process:
         try:
             rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         except RuntimeError as error:  # rcl could not parse the arguments or the YAML file.
-            raise ValueError(error) from None
+            hint = "; in a list with fractions, write 2.0 for 2" * ("same type" in str(error))
+            raise ValueError(f"{error}{hint}") from None
         self._node = node = MemoryNode()
         self._start_thread(node.pump.run)
         node.run()

@@ -45,13 +45,15 @@ class _Source:
         self.deliver = deliver
         self.waiting: deque[tuple[int, Deliver, Any, int | None]] = deque()
 
-    def take(self) -> None:
+    def take(self, not_before: int) -> None:
+        """A reliable topic holds messages back behind a lost one; they count as arriving with it."""
+        arrival = self.waiting[-1][0] if self.waiting else not_before
         while len(self.waiting) < BATCH:
             taken = self.handle.take_message(self.message_type, False)
             if taken is None:
                 return
             message, info = taken
-            arrival = info["received_timestamp"] or time.time_ns()
+            arrival = max(arrival, info["received_timestamp"] or time.time_ns())
             sequence = info["publication_sequence_number"]
             self.waiting.append((arrival, self.deliver, message, sequence))
 
@@ -67,6 +69,7 @@ class Pump:
         self._sources: dict[Subscription, _Source] = {}
         self._jobs: deque[tuple[int, Callable[[], Any], Future[Any]]] = deque()
         self._running = True
+        self._delivered_until = 0
         self._resize_wait_set()
 
     def call(self, job: Callable[[], Result]) -> "Future[Result]":
@@ -96,15 +99,17 @@ class Pump:
         behind = False
         while self._running:
             started = time.time_ns()
+            # The system clock may have been set back.
+            self._delivered_until = min(self._delivered_until, started)
             wait = 0.0 if behind or self._jobs else max(0.0, next_tick - time.monotonic())
             horizon = self._deliver_round(wait)
             behind = horizon < math.inf
-            delivered_until = int(min(horizon, started))
+            self._delivered_until = int(min(horizon, started))
             if self._jobs:
-                self._run_job(max(delivered_until, started - CATCH_UP_NS), behind)
+                self._run_job(max(self._delivered_until, started - CATCH_UP_NS), behind)
             elif time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + TICK_SECONDS
-                self._on_tick(delivered_until)
+                self._on_tick(self._delivered_until)
 
     def _deliver_round(self, wait_seconds: float) -> float:
         """Deliver one batch. Returns the arrival time reached, or infinity if nothing is left."""
@@ -120,9 +125,9 @@ class Pump:
         horizon = math.inf
         for index, source in enumerate(sources):
             if wait_set.is_ready("subscription", index):
-                source.take()
+                source.take(self._delivered_until)
             if len(source.waiting) == BATCH:
-                horizon = min(horizon, max(map(itemgetter(0), source.waiting)))
+                horizon = min(horizon, source.waiting[-1][0])
         due = []
         for source in sources:
             while source.waiting and source.waiting[0][0] <= horizon:

@@ -60,7 +60,6 @@ class ChannelSubscription:
         type_name = self._given_type or offered[0]
         if type_name in offered:
             publishers = [each for each in publishers if short_type(each.topic_type) == type_name]
-        self.losses.expect(frozenset(bytes(each.endpoint_gid) for each in publishers))
         profile = qos.matching([each.qos_profile for each in publishers], self._depth)
         request = (type_name, profile.reliability, profile.durability)
         if request != self._request:
@@ -69,6 +68,7 @@ class ChannelSubscription:
                 self._request = request
             except ValueError as error:
                 self.fault = f"{self.topic}: {error}"
+        self.losses.expect(frozenset(bytes(each.endpoint_gid) for each in publishers))
 
     def close(self) -> None:
         if self._subscription is not None:

@@ -41,7 +41,6 @@ class Workers:
         for _ in range(count):
             threading.Thread(target=self._work, name="worker", daemon=True).start()
 
-
     def call(self, job: Callable[[], Result]) -> "Future[Result]":
         result: Future[Result] = Future()
         self._jobs.put((result, job))

@@ -83,6 +83,13 @@ class TestSameStamps:
         late = [(at + 5, c, m) for at, c, m in burst(("b", i + 1, i) for i in range(3000))]
         assert_paired(rig(AB).play(early + late, finish=False), 3000)
 
+    def test_the_end_of_a_burst_waits_for_dds_to_send_it_again(self, rig):
+        events = burst((c, i + 1, i) for i in range(300) for c in "ab")
+        lost = events[-19::2]
+        late = [(at + 6.5, c, m) for at, c, m in lost]
+        pair = rig(AB).play(events[:-19] + events[-18::2] + late, finish=False)
+        assert_paired(pair, 300)
+
     @pytest.mark.parametrize("step", [0.01, 1, 60])
     def test_pairs_stay_exact_after_messages_are_lost(self, rig, step):
         order = [(c, 5 + i * step, i) for c in "ab" for i in range(50) if (c, i) != ("b", 0)]

@@ -72,24 +72,19 @@ def test_borealtc_is_paired_when_one_whole_topic_comes_before_the_next(bench, da
     assert [each.category for each in bench.heard(len(expected))] == expected
 
 
-@pytest.mark.parametrize(
-    ("bag", "topics"),
-    [
-        ("neato_wall_follower", {"odom": "/odom", "scan": "/scan"}),
-        ("nav2_turtlebot.mcap", {"odom": "/odom", "pose": "/amcl_pose"}),
-    ],
-)
-def test_a_bag_replayed_live_gives_the_categories_of_learn(bench, data_dir, tmp_path, bag, topics):
+@pytest.mark.parametrize("sim_time", [False, True])
+def test_a_bag_replayed_live_gives_the_categories_of_learn(bench, data_dir, tmp_path, sim_time):
     rosbag2 = pytest.importorskip("rosbags.rosbag2", reason="reading a bag needs rosbags")
-    bag = data_dir / "bags" / bag
+    bag = data_dir / "bags" / "plotjuggler_imu_pose"
+    topics = {"imu": "/imu", "pose": "/pose", "battery": "/battery"}
     parameters = {"channels": {name: {"topic": topic} for name, topic in topics.items()}}
     config = write_params(tmp_path / "offline.yaml", parameters)
     offline_file = tmp_path / "offline.db"
     assert main(["learn", str(bag), "--config", str(config), "--output", str(offline_file)]) == 0
 
     remaps = [word for topic in [*topics.values(), "/clock"] for word in remap(bench, topic)]
-    bench.start({**parameters, "use_sim_time": True}, *remaps)
-    clock = bench.publisher("clock", Clock)
+    bench.start({**parameters, "use_sim_time": sim_time}, *remaps)
+    clock = bench.node.create_publisher(Clock, "clock", 1)
     with rosbag2.Reader(bag) as reader:
         connections = [each for each in reader.connections if each.topic in topics.values()]
         publishers = {

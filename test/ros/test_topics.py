@@ -24,12 +24,12 @@ from sdrn_memory.ros import qos
 from sdrn_memory.ros.convert import NS, nanoseconds, time_message
 
 ROWS = np.random.default_rng(0).random((300, 4))
-TWO = {"model": "sdrn", "vigilance": 0.8, "channels": feature_channels("a", "b")}
+TWO = {"model": "sdrn", "iou_threshold": 0.2, "channels": feature_channels("a", "b")}
 ONE = {"channels": feature_channels("a")}
 
 
 def library_steps():
-    network = SDRN([Channel("a", 2), Channel("b", 2)], vigilance=0.8)
+    network = SDRN([Channel("a", 2), Channel("b", 2)], iou_threshold=0.2)
     return network, [network.learn_one({"a": row[:2], "b": row[2:]}) for row in ROWS]
 
 
@@ -158,8 +158,8 @@ def test_when_sim_time_jumps_back_the_episode_ends_and_the_categories_stay(bench
 
 def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench):
     bench.start({**ONE, "queue_depth": 50})
+    publisher = bench.publisher("a", qos=QoSProfile(depth=50))
     bench.send(a=[[0, 0]])
-    publisher = bench.publisher("a")
 
     bench.process.send_signal(signal.SIGSTOP)
     try:
@@ -173,7 +173,7 @@ def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench):
         return int(values["received"]), int(values["dropped"])
 
     wait_until(lambda: sum(counts()) == 3001)
-    assert counts()[1] > 0
+    assert counts()[0] < 1000
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
