@@ -8,7 +8,7 @@ from sdrn_memory.inputs.reducers import reducer
 from sdrn_memory.inputs.stamps import BURST_PATIENCE, Entry, StampChecker, has_waited
 
 _DISORDER_WAIT = SECOND // 2
-# This many samples within a quarter of a second can overrun DDS's buffers. Fast DDS then sends the lost ones
+# This many samples in a quarter of a second can overrun DDS's buffers. Fast DDS sends the lost ones
 # again at its next heartbeat, 3 s later, so after such a flood a topic is waited for longer.
 _FLOOD = 100
 

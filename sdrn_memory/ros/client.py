@@ -104,7 +104,7 @@ class MemoryClient:
         limit: int = 10,
         offset: int = 0,
     ) -> list[Hit]:
-        """Events like the cue, or the latest. `widen` takes in the rest of each category's group."""
+        """Events like the cue, or the latest. `widen` takes in each category's whole group."""
         filters = _event_filters(categories, episode, since, until)
         if near is not None:
             channel, centre, radius = near

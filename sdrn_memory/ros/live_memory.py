@@ -36,6 +36,8 @@ def storage_folder(node: Node, settings: Settings) -> Path:
 class LiveMemory:
     """Its methods belong to the pump's thread; `memory` and `directory` serve any thread."""
 
+    _pipeline: Pipeline
+
     def __init__(
         self, node: Node, settings: Settings, pump: Pump, workers: Workers, clock: ReceiveClock
     ) -> None:

@@ -46,7 +46,7 @@ class _Source:
         self.waiting: deque[tuple[int, Deliver, Any, int | None]] = deque()
 
     def take(self, not_before: int) -> None:
-        """A reliable topic holds messages back behind a lost one; they count as arriving with it."""
+        """Messages that DDS held back behind a lost one count as arriving with it."""
         arrival = self.waiting[-1][0] if self.waiting else not_before
         while len(self.waiting) < BATCH:
             taken = self.handle.take_message(self.message_type, False)

@@ -11,7 +11,6 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
 from sdrn_memory import msg, srv
-from sdrn_memory.memory import Filters
 from sdrn_memory.networks.channels import Floats
 from sdrn_memory.ros import codes, convert
 from sdrn_memory.ros.live_memory import LiveMemory
@@ -116,9 +115,8 @@ class Services:
         return {"events": removed}
 
     def _query(self, request: srv.Query.Request) -> Fields:
-        filters = Filters(
-            **_event_filters(request), label=request.label or None, outcome=request.outcome or None
-        )
+        filters = _event_filters(request)
+        filters |= {"label": request.label or None, "outcome": request.outcome or None}
         if request.near.name or request.near.values or request.radius:
             filters["near"] = (request.near.name, np.array(request.near.values), request.radius)
         if request.widen:
