@@ -13,6 +13,7 @@ from sdrn_memory.memory.errors import (
     StorageError,
     UnreadableError,
 )
+from sdrn_memory.memory.filters import Filters
 from sdrn_memory.memory.limits import MAX_CUE_LENGTH, MAX_RESULTS
 from sdrn_memory.memory.memory import DEFAULT_EPISODE_GAP, Memory
 from sdrn_memory.memory.records import (
@@ -25,7 +26,6 @@ from sdrn_memory.memory.records import (
     Info,
     Status,
 )
-from sdrn_memory.memory.view import Filters
 from sdrn_memory.memory.warm_up import warm_up_queries
 
 __all__ = [

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -33,12 +34,14 @@ Mask = NDArray[np.bool_]
 # A shelf has the time range of the blocks whose ids agree above this many bits.
 SHELF_BITS = 13
 ON_SHELF = f"blocks.id BETWEEN shelves.id << {SHELF_BITS} AND (shelves.id + 1 << {SHELF_BITS}) - 1"
+# The block that would hold the event with the id :first.
+HOLDER = "coalesce((SELECT max(id) FROM blocks WHERE id <= :first), 0)"
 
-_BLOCK_WORDS = 2048
+_BLOCK_WORDS = 1000
 _LEAST_BLOCK_EVENTS = 8
 _SPAN_WORDS = 1 << 16
 _PARTS_AT_ONCE = 8
-_AROUND = "id BETWEEN coalesce((SELECT max(id) FROM blocks WHERE id <= ?1), 0) AND ?2"
+_AROUND = f"id BETWEEN {HOLDER} AND :last"
 
 
 def events_per_block(width: int) -> int:
@@ -51,11 +54,11 @@ def blocks_per_span(width: int) -> int:
     return max(1, _SPAN_WORDS // (events_per_block(width) * (FEATURES + width + 1)))
 
 
-def read(db: sqlite3.Connection, width: int, condition: str, *values: object) -> Ints:
+def read(db: sqlite3.Connection, width: int, condition: str, **values: object) -> Ints:
     """The events in the blocks whose `id` meets the condition, by rising id."""
     query = f"SELECT width, data FROM block_data WHERE {condition} ORDER BY id"
     parts = []
-    for stored_width, alike in groupby(select(db, "ib", query, *values), itemgetter(0)):
+    for stored_width, alike in groupby(select(db, "ib", query, **values), itemgetter(0)):
         if not 0 < stored_width < 1 << 32:
             raise DamagedError("its events have an impossible width")
         rows = words_of(map(itemgetter(1), alike), "events", FEATURES + stored_width + 1)
@@ -65,13 +68,13 @@ def read(db: sqlite3.Connection, width: int, condition: str, *values: object) ->
 
 def read_between(db: sqlite3.Connection, width: int, first: int, last: int) -> Ints:
     """The events whose ids lie in [first, last]."""
-    return between(read(db, width, _AROUND, first, last), first, last)
+    return between(read(db, width, _AROUND, first=first, last=last), first, last)
 
 
 def count_around(db: sqlite3.Connection, first: int, last: int) -> int:
     """The number of events in the blocks that hold the ids in [first, last]."""
     query = f"SELECT total(events) FROM blocks WHERE {_AROUND}"
-    count = int(db.execute(query, (first, last)).fetchone()[0])
+    count = int(db.execute(query, {"first": first, "last": last}).fetchone()[0])
     if not 0 <= count <= last + _BLOCK_WORDS:
         raise DamagedError("its table of blocks has impossible counts")
     return count
@@ -79,12 +82,12 @@ def count_around(db: sqlite3.Connection, first: int, last: int) -> int:
 
 def read_these(db: sqlite3.Connection, width: int, ids: Ints) -> Ints:
     """Those of the given events that are in the file, by rising id."""
-    holders = "SELECT (SELECT max(id) FROM blocks WHERE id <= value) FROM json_each(?)"
+    holders = "SELECT (SELECT max(id) FROM blocks WHERE id <= value) FROM json_each(:ids)"
     step = 2 * blocks_per_span(width)
     ids = np.sort(ids)
     return joined(
         [
-            among(read(db, width, f"id IN ({holders})", json.dumps(some.tolist())), some)
+            among(read(db, width, f"id IN ({holders})", ids=json.dumps(some.tolist())), some)
             for some in (ids[first : first + step] for first in range(0, len(ids), step))
         ],
         width,
@@ -119,7 +122,7 @@ def _append(db: sqlite3.Connection, parts: Sequence[Ints]) -> None:
     last_block = "SELECT id, last_event, events FROM blocks ORDER BY id DESC LIMIT 1"
     for block, last_event, events in select(db, "iii", last_block):
         if events < size or last_event >= rows[0, ID]:
-            earlier = between(read(db, width, "id = ?", block), 0, rows[0, ID] - 1)
+            earlier = between(read(db, width, "id = :id", id=block), 0, rows[0, ID] - 1)
             rows = np.concatenate([earlier, rows])
             _drop(db, block)
     _write(db, rows, size)
@@ -128,11 +131,11 @@ def _append(db: sqlite3.Connection, parts: Sequence[Ints]) -> None:
 def remove(db: sqlite3.Connection, width: int, ids: Ints, open_episodes: list[int]) -> None:
     """Remove events, given by rising id, and the episodes left empty unless they are open."""
     first, last = int(ids[0]), int(ids[-1])
-    rows = read(db, width, _AROUND, first, last)
+    rows = read(db, width, _AROUND, first=first, last=last)
     doomed = np.isin(rows[:, ID], ids)
     gone = rows[doomed]
     query = f"SELECT id, last_event FROM blocks WHERE {_AROUND}"
-    for block, last_event in select(db, "ii", query, first, last):
+    for block, last_event in select(db, "ii", query, first=first, last=last):
         place = slice(*rows[:, ID].searchsorted([block, last_event + 1]))
         if doomed[place].any():
             _drop(db, block)
@@ -170,18 +173,20 @@ def spans(
     `seek(id)` gives the highest id up to that one which is worth reading, or -1. Ranges grow
     while it skips nothing.
     """
-    query = """SELECT id, last_event FROM blocks WHERE id <= ? ORDER BY id DESC LIMIT ?"""
+    query = "SELECT id, last_event FROM blocks WHERE id <= :target ORDER BY id DESC LIMIT :count"
     bounds = f"SELECT min(id), max(last_event) FROM ({query}) GROUP BY NULL"
     count = 0
     while upper >= 0 and (target := seek(upper)) >= 0:
         skipped = upper - target >= events_per_block(width)
         count = 1 if skipped else min(2 * count + 1, blocks_per_span(width))
-        if not (found := select(db, "ii", bounds, target, count)):
+        if not (found := select(db, "ii", bounds, target=target, count=count)):
             return
         first, last = found[0]
         if first > target:
             raise DamagedError("its blocks are out of order")
         yield first, min(last, upper)
+        if count == blocks_per_span(width):
+            time.sleep(0)  # A long scan lets the thread that observes have the GIL.
         upper = first - 1
 
 

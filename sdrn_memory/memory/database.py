@@ -228,7 +228,7 @@ def put_rows(db: sqlite3.Connection, statement: str, rows: Sequence[Sequence[obj
         db.execute(statement.format(values), [field for row in some for field in row])
 
 
-def select(db: sqlite3.Connection, kinds: str, query: str, *values: object) -> list[Any]:
+def select(db: sqlite3.Connection, kinds: str, query: str, **values: object) -> list[Any]:
     """A query's rows, whose columns must be of the `kinds` i(nteger), t(ext) or b(lob)."""
     rows = db.execute(query, values).fetchall()
     if list(map(type, chain.from_iterable(rows))) != [_KINDS[kind] for kind in kinds] * len(rows):

@@ -78,13 +78,13 @@ def next_run(view: View, upto: int) -> Run | None:
     stored = runs(view.db)
     # The last block is still being written.
     query = """SELECT max(last_event), sum(events) FROM (SELECT last_event, events FROM blocks
-        WHERE id BETWEEN ? AND ? AND id < (SELECT max(id) FROM blocks) ORDER BY id LIMIT ?)
-        GROUP BY NULL"""
+        WHERE id BETWEEN :first AND :last AND id < (SELECT max(id) FROM blocks)
+        ORDER BY id LIMIT :count) GROUP BY NULL"""
     count = max(1, most // blocks.events_per_block(view.width))
     for first, limit in gaps(stored, view.last_saved):
         if first > upto:
             break
-        for last, events in select(view.db, "ii", query, first, limit, count):
+        for last, events in select(view.db, "ii", query, first=first, last=limit, count=count):
             if events < min(_LEAST_RUN_EVENTS, most // 2) and limit == view.last_saved:
                 break
             for run in reversed([run for run in stored if run.last < first]):
@@ -154,8 +154,8 @@ def store(db: sqlite3.Connection, built: Built) -> None:
 
 def drop(db: sqlite3.Connection, first: int, last: int) -> None:
     """Remove the runs that hold any event with an id in [first, last]."""
-    query = "DELETE FROM runs WHERE last_event >= ? AND first_event <= ? RETURNING id"
-    for (run,) in select(db, "i", query, first, last):
+    query = "DELETE FROM runs WHERE last_event >= :first AND first_event <= :last RETURNING id"
+    for (run,) in select(db, "i", query, first=first, last=last):
         db.execute(
             "DELETE FROM nodes WHERE id >= ? AND id < ?", (node_id(run, 0), node_id(run + 1, 0))
         )

@@ -47,6 +47,7 @@ class Live:
         # Whether a thread is working on the file.
         self.writing = False
         self.on_change: Callable[[], None] = lambda: None
+        self.on_backlog: Callable[[], None] = lambda: None
         self._last_stamp: int | None = None
         self._stamp_before: int | None = None
         self._allowance = RESERVED_IDS
@@ -108,6 +109,8 @@ class Live:
         self._stamp_before, self._last_stamp = last, stamp
         if (ended := recorder.record(network.packed, stamp, step.category)) is not None:
             self.ended.append(ended)
+            if recorder.backlog_bytes > MAX_BACKLOG_BYTES // 4 and not self.writing:
+                self.on_backlog()
         if self.changed_at is None:
             self.touch()
         return step

@@ -13,13 +13,14 @@ from typing import Any
 
 from sdrn_memory.memory import files, limits, opened
 from sdrn_memory.memory.errors import AlreadyExistsError, NotFoundError
+from sdrn_memory.memory.filters import Filters, listed
 from sdrn_memory.memory.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES
 from sdrn_memory.memory.live import Live
 from sdrn_memory.memory.opened import Opened
 from sdrn_memory.memory.questions import Questions
 from sdrn_memory.memory.records import Event, Status
 from sdrn_memory.memory.upkeep import Retention
-from sdrn_memory.memory.view import Filters, events_of, listed
+from sdrn_memory.memory.view import events_of
 from sdrn_memory.memory.warm_up import warm_up_recording
 from sdrn_memory.networks import Channel, Network, Step
 from sdrn_memory.networks.channels import positive

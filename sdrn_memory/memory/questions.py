@@ -10,6 +10,7 @@ from sdrn_memory.memory.cue import Cue
 from sdrn_memory.memory.database import FORMAT
 from sdrn_memory.memory.errors import NotFoundError
 from sdrn_memory.memory.files import size_on_disk
+from sdrn_memory.memory.filters import Filters, choose, listed
 from sdrn_memory.memory.limits import (
     LATEST,
     MAX_CUE_LENGTH,
@@ -20,7 +21,7 @@ from sdrn_memory.memory.limits import (
 from sdrn_memory.memory.opened import Opened
 from sdrn_memory.memory.records import Episode, EpisodeHit, Event, EventTable, History, Hit, Info
 from sdrn_memory.memory.rows import CATEGORY, EPISODE, ID, features_of, joined
-from sdrn_memory.memory.view import Filters, View, listed
+from sdrn_memory.memory.view import Choice, View
 from sdrn_memory.networks.channels import Floats, Ints, integer
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Questions:
         limit = integer("limit", limit, 1, MAX_RESULTS)
         opened = self._opened
         with opened.view() as view:
-            choice = view.choose(filters)
+            choice = choose(view, filters)
             if not (given := _given(cue)):
                 offset = integer("offset", offset, 0, LATEST)
                 parts = (part[::-1] for part in view.latest_first(choice))
@@ -111,7 +112,7 @@ class Questions:
         limit = integer("limit", limit, 1, MAX_RESULTS)
         with self._opened.view() as view:
             if category is None:
-                latest = next(view.latest_first(view.choose({})), None)
+                latest = next(view.latest_first(Choice()), None)
                 if latest is None or latest[-1, CATEGORY] < 0:
                     return []
                 category = int(latest[-1, CATEGORY])
@@ -126,7 +127,7 @@ class Questions:
         limit = LATEST if limit is None else integer("limit", limit, 1, LATEST)
         offset = integer("offset", offset, 0, LATEST)
         with self._opened.view() as view:
-            choice = view.choose(filters)
+            choice = choose(view, filters)
             spans = reversed(list(view.spans(choice)))
             parts = (choice.passing(view.between(*span)) for span in spans)
             return view.events(_page(parts, view.width, offset, limit))
@@ -137,11 +138,11 @@ class Questions:
         if (categories := filters.get("categories")) is not None:
             filters["categories"] = listed(categories)
         with opened.view() as view:
-            spans = list(view.spans(view.choose(filters)))
+            spans = list(view.spans(choose(view, filters)))
         for span in reversed(spans):
             # The file is not held while the caller works.
             with opened.view() as view:
-                table = view.table(view.choose(filters).passing(view.between(*span)))
+                table = view.table(choose(view, filters).passing(view.between(*span)))
             if len(table):
                 yield table
 

@@ -93,8 +93,8 @@ def _candidates(
 
     def read(leaves: Ints) -> int:
         nodes = leaves + offsets[edges.searchsorted(leaves, "right") - 1]
-        query = "SELECT data FROM json_each(?) CROSS JOIN nodes ON nodes.id = value"
-        blobs = [data for (data,) in select(view.db, "b", query, json.dumps(nodes.tolist()))]
+        query = "SELECT data FROM json_each(:nodes) CROSS JOIN nodes ON nodes.id = value"
+        blobs = [data for (data,) in select(view.db, "b", query, nodes=json.dumps(nodes.tolist()))]
         words = words_of(blobs, "index leaves").reshape(-1)
         useful = scan_leaves(words, start, cue.steps[0], *cue.metric, best, best_ids)
         if useful < 0 or len(blobs) != len(nodes):
@@ -118,7 +118,8 @@ def _candidates(
 
 
 def _header(view: View, node: int, size: int) -> Ints:
-    blobs = [data for (data,) in select(view.db, "b", "SELECT data FROM nodes WHERE id = ?", node)]
+    query = "SELECT data FROM nodes WHERE id = :node"
+    blobs = [data for (data,) in select(view.db, "b", query, node=node)]
     words = words_of(blobs, "index headers").reshape(-1)
     if len(words) <= 2 * size or (len(words) - 1) % size:
         raise DamagedError("its index headers have the wrong length")

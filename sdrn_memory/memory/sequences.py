@@ -11,6 +11,7 @@ from sdrn_memory.memory import blocks
 from sdrn_memory.memory.cache import Cache
 from sdrn_memory.memory.cue import Cue
 from sdrn_memory.memory.database import select
+from sdrn_memory.memory.filters import choose
 from sdrn_memory.memory.index_kernels import Singles, keep_best
 from sdrn_memory.memory.rows import CATEGORY, EPISODE, ID, features_of
 from sdrn_memory.memory.view import View, resolved
@@ -71,7 +72,7 @@ def best_episodes(
 
 def successors(view: View, category: int) -> Counter[int]:
     """How often each other category came directly after this one, within an episode."""
-    choice = view.choose({"categories": category})
+    choice = choose(view, {"categories": category})
     counts: Counter[int] = Counter()
     for first, last in view.spans(choice):
         rows = view.between(first, last + 1)
@@ -90,8 +91,8 @@ def _tracks(view: View, cue: Cue, cache: Cache[Track]) -> Iterator[Track]:
     """All events, oldest first. Saved ones are cut at fixed ids, so that tracks can be reused."""
     columns = cue.metric.columns
     length = max(16, min(_TRACK_EVENTS, _TRACK_VALUES // len(columns)))
-    query = """SELECT max(id, ?1) FROM blocks WHERE last_event >= ?1
-        AND id >= coalesce((SELECT max(id) FROM blocks WHERE id <= ?1), 0) ORDER BY id LIMIT 1"""
+    query = f"""SELECT max(id, :first) FROM blocks
+        WHERE last_event >= :first AND id >= {blocks.HOLDER} ORDER BY id LIMIT 1"""
 
     def saved(first: int, last: int) -> Track:
         spans = blocks.spans(view.db, view.width, last, partial(blocks.down_to, first))
@@ -99,7 +100,7 @@ def _tracks(view: View, cue: Cue, cache: Cache[Track]) -> Iterator[Track]:
 
     cache.next_round()
     first = 0
-    while (found := select(view.db, "i", query, first)) and found[0][0] <= view.last_saved:
+    while (found := select(view.db, "i", query, first=first)) and found[0][0] <= view.last_saved:
         first = found[0][0] // length * length
         last = min(first + length - 1, view.last_saved)
         key = (tuple(cue.places), view.removals, first, last)

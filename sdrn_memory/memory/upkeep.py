@@ -10,11 +10,11 @@ import numpy as np
 
 from sdrn_memory.memory import blocks, index
 from sdrn_memory.memory.blocks import Mask
-from sdrn_memory.memory.database import select
+from sdrn_memory.memory.filters import Filters, choose, is_among
 from sdrn_memory.memory.limits import EARLIEST
 from sdrn_memory.memory.live import Live
 from sdrn_memory.memory.rows import CATEGORY, END, EPISODE, ID
-from sdrn_memory.memory.view import Filters, View, is_among
+from sdrn_memory.memory.view import View
 from sdrn_memory.memory.writer import Worker, Writer
 from sdrn_memory.networks.channels import Ints, positive
 
@@ -75,14 +75,14 @@ class Upkeep:
         live = self._live
         with self._lock:
             with self._view() as view:
-                choice = view.choose(filters)
+                choice = choose(view, filters)
                 with live.lock:
                     live.end_event_if(choice.mask)
                     if filters.get("episode") == live.recorder.open_episode:
                         live.end_episode()
             self._writer.flush()
             with self._view() as view:
-                choice = view.choose(filters)
+                choice = choose(view, filters)
                 removed = self._remove(view, self._saved_spans(view, choice.seek), choice.mask)
             if categories:
                 # Events have gone first, so that a failure leaves none without its category.
@@ -134,7 +134,7 @@ class Upkeep:
             return
         oldest = max(EARLIEST, now - int(min(max_age, 1e11) * 1e9))
         with self._view() as view:
-            choice = view.choose({"until": oldest})
+            choice = choose(view, {"until": oldest})
             self._prune(view, choice.seek, lambda rows: rows[:, END] < oldest)
         self._pruned_at = time.monotonic()
 
@@ -144,8 +144,7 @@ class Upkeep:
         limit = self._retention.max_size_mb * 1e6
         with self._view() as view:
             query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            ((size,),) = select(view.db, "i", query)
-            if size <= limit:
+            if (size := view.number(query)) <= limit:
                 return
             events = blocks.count_around(view.db, 0, view.last_saved)
             excess = int(events * (1 - _SHARE_KEPT * limit / size)) + 1

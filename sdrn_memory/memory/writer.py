@@ -30,13 +30,20 @@ class Worker:
     def __init__(self, name: str, delay: float, job: Callable[[], None]) -> None:
         self.error = ""
         self._name, self._delay, self._job = name, delay, job
-        self._wanted, self._stopped = threading.Event(), threading.Event()
+        self._wanted, self._urgent = threading.Event(), threading.Event()
+        self._stopped = False
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
 
     def wake(self) -> None:
         """Ask for a run."""
         self._wanted.set()
+
+    def hurry(self) -> None:
+        """Ask for a run at once, unless the last one failed."""
+        if not self.error and not self._urgent.is_set():
+            self._urgent.set()
+            self.wake()
 
     def run(self) -> None:
         """Run the job in the caller's thread."""
@@ -50,7 +57,8 @@ class Worker:
 
     def stop(self) -> None:
         """Start no other run."""
-        self._stopped.set()
+        self._stopped = True
+        self._urgent.set()
         self.wake()
 
     def close(self) -> None:
@@ -60,13 +68,16 @@ class Worker:
 
     def _serve(self) -> None:
         reported = ""
-        while self._wanted.wait() and not self._stopped.wait(self._delay):
+        while not self._stopped:
+            self._wanted.wait()
+            self._urgent.wait(self._delay)
             self._wanted.clear()
-            if self._stopped.is_set():
+            self._urgent.clear()
+            if self._stopped:
                 return
             with suppress(Exception):  # It is in `error`, and another run has been asked for.
                 self.run()
-            if self.error not in ("", reported) and not self._stopped.is_set():
+            if self.error not in ("", reported) and not self._stopped:
                 logger.error("%s failed, and will be tried again: %s", self._name, self.error)
             reported = self.error
 
@@ -83,7 +94,7 @@ class Writer:
         self.on_saved: Callable[[], None] = lambda: None
         self._db: sqlite3.Connection | None = None
         self.worker = Worker("saving the memory", FLUSH_SECONDS, self._flush)
-        live.on_change = self.worker.wake
+        live.on_change, live.on_backlog = self.worker.wake, self.worker.hurry
         live.await_writer()
         try:
             with suppress(DiskError):  # The worker reports it, and goes on trying.
