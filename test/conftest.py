@@ -10,6 +10,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path, parent):
+    """launch_testing's plugin imports each file too early: one that skips would skip them all."""
+    if module_path.parent.name != "launch_files":
+        return pytest.Module.from_parent(parent, path=module_path)
+    return None
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of public data sets, which are not ours to ship."""
