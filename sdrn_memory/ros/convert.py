@@ -17,8 +17,12 @@ NS = 1_000_000_000
 EARLIEST_NS, LATEST_NS = -(2**31) * NS, 2**31 * NS - 1
 
 
+def time_fields(stamp_ns: int) -> tuple[int, int]:
+    return divmod(min(max(stamp_ns, EARLIEST_NS), LATEST_NS), NS)
+
+
 def time_message(stamp_ns: int) -> Time:
-    seconds, nanoseconds = divmod(min(max(int(stamp_ns), EARLIEST_NS), LATEST_NS), NS)
+    seconds, nanoseconds = time_fields(int(stamp_ns))
     return Time(sec=seconds, nanosec=nanoseconds)
 
 

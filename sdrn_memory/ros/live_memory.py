@@ -121,8 +121,11 @@ class LiveMemory:
         if now >= self._next_report:
             self._next_report = now + REPORT_SECONDS
             self._report(self._clock.at(system_ns), now - self._last_output > SILENCE_SECONDS)
-        is_idle = self._drawing is None or self._drawing.done()
-        if is_idle and now >= self._next_drawing and self._markers.is_watched:
+        if self._drawing and self._drawing.done():
+            if error := self._drawing.exception():
+                self._log.error("markers", str(error))
+            self._drawing = None
+        if not self._drawing and now >= self._next_drawing and self._markers.is_watched:
             self._drawing = self._workers.call(self._draw)
 
     def _replace(self, cause: str, replace: Any, *arguments: str) -> str:

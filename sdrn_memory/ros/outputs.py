@@ -11,7 +11,7 @@ from sdrn_memory import msg
 from sdrn_memory.memory import Event
 from sdrn_memory.networks import Step
 from sdrn_memory.ros import qos
-from sdrn_memory.ros.convert import NS, event_message, longs, time_message
+from sdrn_memory.ros.convert import event_message, longs, time_fields, time_message
 
 GROUPINGS_KEPT = 1000
 
@@ -31,7 +31,7 @@ class Outputs:
     def category(self, stamp_ns: int, step: Step, label: str) -> None:
         message = self._message
         stamp = message.header.stamp
-        stamp.sec, stamp.nanosec = divmod(stamp_ns, NS)
+        stamp.sec, stamp.nanosec = time_fields(stamp_ns)
         message.category = step.category
         message.label = label
         message.is_new = step.is_new

@@ -21,7 +21,10 @@ def declare_settings(node: Node) -> Settings:
     qos.check_overrides(given)
     for name in settings.channel_names:
         _check_channel(node, name, settings.channel(name))
-    for key, value, declaration in settings.declarations():
+    in_effect = settings.changed({"vigilance": settings.network().vigilance})
+    for key, value, declaration in in_effect.declarations():
+        if value is None:  # `ros2 param dump` would write a null that ROS cannot read back.
+            continue
         if node.has_parameter(key):
             node.undeclare_parameter(key)
         descriptor = ParameterDescriptor(

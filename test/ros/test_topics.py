@@ -13,6 +13,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from rclpy.serialization import serialize_message
 from ros_bench import EPOCH, feature, feature_channels, wait_until
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float32MultiArray, Float64MultiArray
@@ -93,6 +94,19 @@ def test_bad_messages_are_counted_logged_once_and_skipped(bench):
     assert bench.log.count("skipped") == 1 and "channel a" in bench.log
     status, values = bench.diagnostics("store")
     assert (status.level, values["samples"]) == (DiagnosticStatus.OK, "2")
+
+
+def test_a_header_that_is_no_text_or_no_time_does_not_end_the_node(bench):
+    bench.start(ONE)
+    bench.send(a=[[0, 0]])
+    garbled, beyond = feature(EPOCH + NS, [0, 0]), feature(0, [0, 0])
+    garbled.header.frame_id = "map"
+    beyond.header.stamp.sec, beyond.header.stamp.nanosec = 2**31 - 1, 2**32 - 1
+
+    bench.publisher("a").publish(serialize_message(garbled).replace(b"map", b"m\xff\xfe"))
+    bench.publisher("a").publish(beyond)
+
+    assert [each.category for each in bench.heard(3)] == [0, 0, 0]
 
 
 def test_subscriptions_follow_what_publishers_offer_whenever_they_start(bench):
