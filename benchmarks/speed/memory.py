@@ -32,9 +32,12 @@ SIZES = {"pose": 2, "look": 32}
 
 def rows(data: Path) -> Iterator[Row]:
     yield from observing(data)
-    with filled(EVENTS) as many, filled(FEW_EVENTS) as few:
-        yield from by_cue(many)
+    with filled(EVENTS, in_clusters) as many, filled(FEW_EVENTS, in_clusters) as few:
+        for names in (["look"], ["pose"], ["pose", "look"]):
+            yield by_cue(many, "in clusters", {n: in_clusters(QUERIES, 0)[n] for n in names})
         yield from by_filter(many, few)
+    with filled(EVENTS, on_a_surface) as many:
+        yield by_cue(many, "without clusters", {"look": on_a_surface(QUERIES, 0)["look"]})
     for name in ("robotasks9", "helloworld"):
         yield by_sequence(data, name)
 
@@ -47,6 +50,23 @@ def clustered(count: int, sizes: dict[str, int], clusters: int, seed: int) -> di
         name: centres.uniform(0, 1, (clusters, size))[chosen]
         + random.normal(0, 0.02, (count, size))
         for name, size in sizes.items()
+    }
+
+
+def in_clusters(count: int, seed: int) -> dict[str, Floats]:
+    return clustered(count, SIZES, 200, seed)
+
+
+def on_a_surface(count: int, seed: int) -> dict[str, Floats]:
+    """The look is a noisy, smooth function of the pose and two hidden causes."""
+    mixing, random = (
+        np.random.default_rng(0).normal(size=(4, SIZES["look"])),
+        np.random.default_rng(seed),
+    )
+    causes = random.uniform(0, 1, (count, 4))
+    return {
+        "pose": causes[:, :2],
+        "look": random.normal(0.5 + 0.5 * np.sin(2 * causes @ mixing), 0.02),
     }
 
 
@@ -89,14 +109,14 @@ def each_us(learn: Callable[[int, dict], object], samples: list[dict]) -> float:
 
 
 @contextmanager
-def filled(events: int) -> Iterator[Memory]:
+def filled(events: int, draw: Callable[[int, int], dict[str, Floats]]) -> Iterator[Memory]:
     """A memory of that many events in episodes of 1,000, opened anew. One category has a label."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "m.db")
         with Memory.open(path, RobustSDRN([Channel(*each) for each in SIZES.items()])) as memory:
             for seed in range(1, events):
                 memory.begin_episode("first" if seed == 1 else "")
-                observe_all(memory, clustered(1000, SIZES, 200, seed))
+                observe_all(memory, draw(1000, seed))
                 if memory.recall(limit=1)[0].event.id >= events:
                     break
             memory.set_label(memory.recall(limit=1)[0].event.category, "dock")
@@ -104,48 +124,41 @@ def filled(events: int) -> Iterator[Memory]:
             yield memory
 
 
-def by_cue(memory: Memory) -> Iterator[Row]:
+def by_cue(memory: Memory, kind: str, asked: dict[str, Floats]) -> Row:
     """NumPy gets float32 rows in RAM, their norms in advance, and one matrix-vector product."""
-    tables = list(memory.event_tables())
-    ids = np.concatenate([table.ids for table in tables])
-    asked = clustered(QUERIES, SIZES, 200, 0)
-    for names in (["look"], ["pose"], ["pose", "look"]):
-        ranges = memory.network.ranges()
-        scales = {n: 1 / (np.median(ranges[n]) * np.sqrt(SIZES[n])) for n in names}
+    ranges = memory.network.ranges()
+    scales = {name: 1 / (np.median(ranges[name]) * np.sqrt(SIZES[name])) for name in asked}
 
-        def scaled(channels: dict[str, Floats], scales: dict = scales) -> Floats:
-            return np.hstack([(channels[n] - 0.5) * s for n, s in scales.items()]).astype(
-                np.float32
-            )
+    def scaled(channels: dict[str, Floats]) -> Floats:
+        return np.hstack([(channels[n] - 0.5) * s for n, s in scales.items()]).astype(np.float32)
 
-        points = np.vstack([scaled(table.features) for table in tables])
-        # A few long columns multiply faster than many short rows.
-        points = np.asfortranarray(points) if points.shape[1] < 8 else points
-        halves, vectors = (points**2).sum(axis=1) / 2, scaled(asked)
-        cues = [{name: asked[name][i] for name in names} for i in range(QUERIES)]
+    tables = [(table.ids.copy(), scaled(table.features)) for table in memory.event_tables()]
+    ids, points = map(np.concatenate, zip(*tables, strict=True))
+    # A few long columns multiply faster than many short rows.
+    points = np.asfortranarray(points) if points.shape[1] < 8 else points
+    halves, vectors = (points**2).sum(axis=1) / 2, scaled(asked)
+    cues = [{name: values[i] for name, values in asked.items()} for i in range(QUERIES)]
 
-        def brute(
-            points: Floats = points, halves: Floats = halves, vectors: Floats = vectors
-        ) -> list:
-            return [np.argpartition(halves - points @ vector, 10)[:10] for vector in vectors]
+    def brute() -> list:
+        return [np.argpartition(halves - points @ vector, 10)[:10] for vector in vectors]
 
-        def recall(cues: list = cues) -> list:
-            return [[hit.event.id for hit in memory.recall(cue)] for cue in cues]
+    def recall() -> list:
+        return [[hit.event.id for hit in memory.recall(cue)] for cue in cues]
 
-        # float32 norms cancel badly among close neighbours, so the truth comes from differences.
-        truth = (np.argpartition(((points - v) ** 2).sum(axis=1), 10)[:10] for v in vectors)
-        found = np.mean([np.isin(ids[top], got) for top, got in zip(truth, recall(), strict=True)])
-        seconds = best_seconds({"ours": recall, "numpy": brute})
-        ratio = seconds["numpy"] / seconds["ours"]
-        yield Row(
-            f"Recall by cue among {len(ids):,} events, d = {points.shape[1]}",
-            f"{seconds['ours'] / QUERIES * 1e3:.2f} ms",
-            "brute force in NumPy",
-            f"{seconds['numpy'] / QUERIES * 1e3:.1f} ms",
-            f"{ratio:.1f}×, finding {found:.0%}",
-            "10×, finding 95%",
-            ratio >= 10 and found >= 0.95,
-        )
+    # float32 norms cancel badly among close neighbours, so the truth comes from differences.
+    truth = (np.argpartition(((points - v) ** 2).sum(axis=1), 10)[:10] for v in vectors)
+    found = np.mean([np.isin(ids[top], got) for top, got in zip(truth, recall(), strict=True)])
+    seconds = best_seconds({"ours": recall, "numpy": brute})
+    ratio = seconds["numpy"] / seconds["ours"]
+    return Row(
+        f"Recall by cue among a million events {kind}, d = {points.shape[1]}",
+        f"{seconds['ours'] / QUERIES * 1e3:.2f} ms",
+        "brute force in NumPy",
+        f"{seconds['numpy'] / QUERIES * 1e3:.1f} ms",
+        f"{ratio:.1f}×, finding {found:.0%}",
+        "10×, finding 95%",
+        bool(ratio >= 10 and found >= 0.95),
+    )
 
 
 def by_filter(many: Memory, few: Memory) -> Iterator[Row]:

@@ -47,8 +47,11 @@ class Built:
 
 def runs(db: sqlite3.Connection) -> list[Run]:
     """The stored runs, oldest events first."""
-    query = "SELECT id, first_event, last_event, events, width FROM runs ORDER BY first_event"
-    return [Run(*row) for row in select(db, "iiiii", query)]
+    query = "SELECT id, first_event, last_event, events, width, total FROM runs ORDER BY 2"
+    rows = select(db, "iiiiii", query)
+    if any(sum(row[:-1]) != row[-1] for row in rows):
+        raise DamagedError("its table of runs fails its check")
+    return [Run(*row[:-1]) for row in rows]
 
 
 def gaps(stored: list[Run], last: int) -> list[tuple[int, int]]:
@@ -87,11 +90,13 @@ def next_run(view: View, upto: int) -> Run | None:
         for last, events in select(view.db, "ii", query, first=first, last=limit, count=count):
             if events < min(_LEAST_RUN_EVENTS, most // 2) and limit == view.last_saved:
                 break
+            if last < first:
+                raise DamagedError("its blocks are out of order")
             for run in reversed([run for run in stored if run.last < first]):
                 if run.events > 2 * events or run.events + events > most:
                     break
                 first, events = run.first, events + run.events
-            return Run(0, first, last, events, view.width)
+            return Run(0, first, min(last, limit), events, view.width)
     return None
 
 
@@ -143,8 +148,8 @@ def build(view: View, run: Run, units: Floats, stop: Ints) -> Built | None:
 def store(db: sqlite3.Connection, built: Built) -> None:
     """Put a run in the file, in place of those that it swallowed."""
     drop(db, built.run.first, built.run.last)
-    insert = "INSERT INTO runs (first_event, last_event, events, width) VALUES (?, ?, ?, ?)"
-    run = db.execute(insert, built.run[1:]).lastrowid or 0
+    run = db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, 0)", built.run[1:]).lastrowid or 0
+    db.execute("UPDATE runs SET total = ? WHERE id = ?", (run + sum(built.run[1:]), run))
     insert = "INSERT INTO nodes SELECT id, data FROM blob"
     for tree, (header, leaves, lengths) in built.trees.items():
         ids = node_id(run, tree) + np.arange(1 + len(lengths))
@@ -154,8 +159,8 @@ def store(db: sqlite3.Connection, built: Built) -> None:
 
 def drop(db: sqlite3.Connection, first: int, last: int) -> None:
     """Remove the runs that hold any event with an id in [first, last]."""
-    query = "DELETE FROM runs WHERE last_event >= :first AND first_event <= :last RETURNING id"
-    for (run,) in select(db, "i", query, first=first, last=last):
+    for run in [run.id for run in runs(db) if run.last >= first and run.first <= last]:
+        db.execute("DELETE FROM runs WHERE id = ?", (run,))
         db.execute(
             "DELETE FROM nodes WHERE id >= ? AND id < ?", (node_id(run, 0), node_id(run + 1, 0))
         )

@@ -96,8 +96,9 @@ class Questions:
             episodes = view.episodes(list(owners.values()))
             hits = []
             for end, score in zip(ends.tolist(), probe.score(costs).tolist(), strict=True):
+                # A reader's cache may hold what the file's writer has since forgotten.
                 if episode := episodes.get(owners.get(end, -1)):
-                    rows = view.between(end, min(end + MAX_UPCOMING, episode.last_event))
+                    rows = view.between(end, min(end + MAX_UPCOMING, max(end, episode.last_event)))
                     matched, *upcoming = view.events(rows)
                     hits.append(EpisodeHit(score, episode, matched, upcoming))
             return hits

@@ -1,6 +1,6 @@
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -155,19 +155,55 @@ def test_a_damaged_file_gives_a_clear_error_or_true_events(
     places = random.integers(len(data), size=count)
     near_edge = (places // 4096 * 4096 + random.integers(-60, 20, count)) % len(data)
     data[near_edge if seed % 2 else places] ^= random.integers(1, 256, count, np.uint8)
-    folder = tmp_path_factory.mktemp("damaged")
-    (folder / "bad.db").write_bytes(data.tobytes())
-    (folder / "good.db").write_bytes(sound)
+    path = tmp_path_factory.mktemp("damaged") / "bad.db"
+    path.write_bytes(data.tobytes())
+    refused_or_true(path, sound, large)
+
+
+NUMBERS = {
+    "blocks": ["id", "last_event", "events", "earliest"],
+    "block_data": ["id", "width"],
+    "episodes": ["id", "label", "first_event", "last_event", "forgotten"],
+    "shelves": ["id", "latest"],
+    "runs": ["id", "first_event", "last_event", "events", "width"],
+    "nodes": ["id", "data"],
+    "labels": ["category", "label"],
+    "merges": ["absorbed", "survivor"],
+}
+
+
+@settings(max_examples=120)
+@given(
+    place=st.sampled_from([(table, name) for table in NUMBERS for name in NUMBERS[table]]),
+    value=st.sampled_from([-(2**63), -1, 0, 1, 3, 77, 10**4, 2**40, 2**63 - 1, 0.5, "'x'"]),
+    end=st.sampled_from(["min", "max"]),
+    large=st.booleans(),
+)
+def test_a_wrong_number_in_any_table_does_likewise(
+    tmp_path_factory, sound, place, value, end, large
+):
+    path = tmp_path_factory.mktemp("damaged") / "bad.db"
+    path.write_bytes(sound)
+    table, column = place
+    with suppress(sqlite3.IntegrityError):
+        row = f"rowid = (SELECT {end}(rowid) FROM {table})"
+        execute(path, f"UPDATE {table} SET {column} = {value} WHERE {row}")
+    refused_or_true(path, sound, large)
+
+
+def refused_or_true(path, sound, large):
+    """A large file is not read through when it is opened."""
     with pytest.MonkeyPatch.context() as patch:
         if large:
             patch.setattr(opened, "_CHECKED_BYTES", 0)
         try:
-            features = use_fully(folder / "bad.db")
+            features = use_fully(path)
         except UnreadableError as error:
-            assert "bad.db" in str(error)
+            assert str(path) in str(error)
             assert "\n" not in str(error)
             return
-    with Memory.read(folder / "good.db") as good:
+    path.with_name("good.db").write_bytes(sound)
+    with Memory.read(path.with_name("good.db")) as good:
         assert set(features) <= {row[4:] for row in plain(good.events())}
 
 

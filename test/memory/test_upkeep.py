@@ -2,6 +2,8 @@ import time
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from memory_rig import LOOKS, SECOND, corner, feed, network, plain, visit, wander
 
 from sdrn_memory.memory import History, Memory
@@ -79,6 +81,39 @@ def test_what_is_forgotten_leaves_the_index_the_caches_and_the_disk(memory, path
     assert len(memory.recall_episodes(steps, limit=1)) == 1
     assert episode not in [hit.episode.id for hit in memory.recall_episodes(steps)]
     assert not any(b"private errand" in file.read_bytes() for file in path.parent.iterdir())
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 10**6))
+def test_any_mix_of_learning_forgetting_and_restarts_keeps_the_rest(tmp_path_factory, seed):
+    random, path = np.random.default_rng(seed), tmp_path_factory.mktemp("mix") / "m.db"
+    memory, expected, now = Memory.open(path, network()), {}, 0
+    for turn in range(25):
+        action = random.choice(["learn", "learn", "forget", "flush", "restart"])
+        if action == "learn":
+            count = random.choice([1, 30, 700])
+            memory.begin_episode()
+            feed(memory, wander(count, seed + turn), now)
+            expected |= {event.id: event for event in memory.events(since=now * SECOND)}
+            now += count
+        elif action == "forget":
+            since, until = sorted(random.integers(now + 200, size=2) * SECOND)
+            kept = {k: e for k, e in expected.items() if e.end < since or e.start > until}
+            assert memory.forget(since=since, until=until) == len(expected) - len(kept)
+            expected = kept
+        elif action == "flush":
+            memory.flush()
+        else:
+            memory.close()
+            memory = Memory.open(path)
+        assert [event.id for event in memory.events()] == list(expected)
+        assert (
+            sum(e.event_count for e in memory.episodes()) == memory.info().events == len(expected)
+        )
+        for key in random.permutation(list(expected))[:5]:
+            assert memory.recall(expected[key].features, limit=1)[0].event.id == key
+            assert memory.recall(until=expected[key].end, limit=1)[0].event.id == key
+    memory.close()
 
 
 def test_by_default_nothing_is_removed(memory):

@@ -82,9 +82,10 @@ def live_on(path, shared, random):
 
 @pytest.mark.parametrize("life", range(10))
 def test_twelve_random_kills(path, shared, monkeypatch, life):
+    """Each child goes on from the file, and must stay equal to a twin that never crashed."""
     monkeypatch.setattr(writer, "FLUSH_SECONDS", 0.002)
     monkeypatch.setattr(upkeep, "_UPKEEP_SECONDS", 0.002)
-    random, twin, twin_ids = np.random.default_rng(life), network(), []
+    random, twin = np.random.default_rng(life), network()
     shared[EVENT] = shared[CATEGORY] = -1
     for _ in range(12):
         child = fork(lambda: live_on(path, shared, random))
@@ -99,7 +100,8 @@ def test_twelve_random_kills(path, shared, monkeypatch, life):
         assert shared[FLUSHED] <= net.samples <= shared[SEEN] + 1
         assert sum(table.counts.sum() for table in tables) == net.samples
         assert all((table.categories >= 0).all() for table in tables)
-        twin_ids += [twin.learn_one(sample(i)).category for i in range(twin.samples, net.samples)]
+        for index in range(twin.samples, net.samples):
+            twin.learn_one(sample(index))
         ours, theirs = net.categories(), twin.categories()
         assert np.array_equal(ours.counts, theirs.counts)
         assert np.array_equal(ours.centres["pose"], theirs.centres["pose"])
