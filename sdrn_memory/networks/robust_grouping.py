@@ -16,6 +16,7 @@ from .robust_layout import (
     LINE_LIMIT,
     PROBE,
     RADIUS,
+    SIZE_LIMIT,
     TOTAL,
     UNSWEPT,
     VIGILANCE,
@@ -25,18 +26,29 @@ from .robust_layout import (
     variance_of,
     whole,
 )
-from .robust_metric import looseness
+from .robust_metric import looseness, pooled
 from .robust_search import cache_category, search, share_says
 from .table import COUNT, SAMPLES, Arrays, absorb, by_age, has, knows, may_merge, part, size_of
 
-IOU_THRESHOLD = 1.1
-HALF_WIDTH = 4.9  # A box's squared half-width over its variance, once it has many samples;
-WIDTH_EVIDENCE = 8.0  # with this many it is credited with half of that.
-DISTANCE_LIMIT = 8.0  # D² over r² for boxes that overlap,
-MINOR_DISTANCE = 1.15  # and for categories whose difference is minor,
-MINOR_SLACK = 0.1  # plus this much over each one's count, as its centre is uncertain.
-MINOR_SHARE = 0.028  # Minor: this share of what all categories explain, at the default vigilance.
+DISTANCE_LIMIT = 12.0  # The largest D² of a merge, in r².
+IOU_THRESHOLD = 1.0  # τ: the boxes touch.
+WIDTH_EVIDENCE = 5.0  # A box with this many samples is credited with half of its variance.
+
+# A difference is minor if its D² is within so many r², plus some over each one's count, and it is
+# at most this share of the scatter that all the categories explain, at the default vigilance. The
+# share is halved at so many samples, when little has been seen of any category.
+MINOR_DISTANCE = 1.1
+MINOR_SLACK = 0.1
+MINOR_SHARE = 0.031
+MINOR_EVIDENCE = 200.0
 LEAST_EXPLAINED = 0.02
+
+# From this count on, a category joins nothing beyond both so many r² and so many of its variances.
+TIGHT_COUNT = 3
+TIGHT_DISTANCE = 0.3
+TIGHT_RATIO = 50.0
+
+SWEEP_BUDGET = 1 << 15  # A sweep reads about this many values a sample; a large one takes longer.
 CASCADE = 16  # The most merges in a row, so that no sample takes long.
 
 
@@ -49,6 +61,14 @@ def along_line(x: Floats, mean: Floats, variance: Floats, factor: Floats) -> tup
         distance += square
         spread += square * (factor[i] * variance[i])
     return distance, spread
+
+
+@sum_kernel
+def dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
 
 
 @inline_kernel
@@ -68,7 +88,7 @@ def learn_into(net: Arrays, slot: int, sample: Floats) -> None:
             for i in range(len(x)):
                 offset = x[i] - mean[i]
                 mean[i] += rate * offset
-                variance[i] = (1 - rate) * (variance[i] + rate * offset**2)
+                variance[i] = pooled(rate, 0.0, variance[i], offset**2)
     row[COUNT] += 1
     net.changed[slot] = True
     cache_category(net, slot)
@@ -88,8 +108,7 @@ def merge(net: Arrays, slot: int, other: int) -> int:
             for i in range(channel.size):
                 offset = other_mean[i] - mean[i]
                 mean[i] += rate * offset
-                variance[i] = (1 - rate) * (variance[i] + rate * offset**2)
-                variance[i] += rate * other_variance[i]
+                variance[i] = pooled(rate, other_variance[i], variance[i], offset**2)
         elif knows(gone, channel):
             for column in range(channel.row, channel.row + 1 + 2 * channel.size):
                 kept[column] = gone[column]
@@ -127,41 +146,68 @@ def distance(net: Arrays, slot: int, other: int) -> float:
 @lean_kernel
 def half_width(net: Arrays, variance: float, count: float) -> float:
     credit = count / (count + WIDTH_EVIDENCE)
-    return math.sqrt(HALF_WIDTH * credit * variance + net.work[LEAST_WIDTH])
+    return math.sqrt(3 * credit * variance + net.work[LEAST_WIDTH])
 
 
 @lean_kernel
-def belong_together(net: Arrays, slot: int, other: int) -> bool:
-    """Eqs 5–11 along the line between two centres: distance, IoU and size.
+def within(net: Arrays, slot: int) -> float:
+    """A category's variance: the mean D² of its samples from its centre."""
+    row, total, weight = net.rows[slot], 0.0, 0.0
+    for channel in net.channels:
+        if channel.weight > 0 and knows(row, channel):
+            total += channel.weight * dot(derived(net, FACTOR, channel), variance_of(row, channel))
+            weight += channel.weight
+    return total / weight if weight > 0 else 0.0
 
-    Close categories also merge if telling them apart explains next to nothing of the data.
-    """
-    if not may_merge(net, slot, other):
-        return False
-    square, variance, other_variance = between(net, slot, other)
-    count, other_count = net.rows[slot, COUNT], net.rows[other, COUNT]
-    loss = square * count * other_count / (count + other_count)  # Ward's: the added scatter.
-    explained = net.state[SAMPLES] * net.work[TOTAL] * net.state[EXPLAINED]
-    slack = MINOR_SLACK * (1 / count + 1 / other_count)
-    if (
-        square <= (MINOR_DISTANCE + slack) * net.work[RADIUS]
-        and loss <= MINOR_SHARE * looseness(net.options[VIGILANCE]) * explained
-    ):
-        return True
-    gap = math.sqrt(square)
-    half, other_half = (
-        half_width(net, variance, count),
-        half_width(net, other_variance, other_count),
-    )
-    union = max(half, gap + other_half) - min(-half, gap - other_half)
-    union_variance = (count * variance + other_count * other_variance + loss) / (
-        count + other_count
-    )
+
+@lean_kernel
+def iou(gap: float, half: float, other_half: float) -> float:
+    """Eq 11 on a line: two boxes' lengths over that of their union."""
+    return 2 * (half + other_half) / (max(half, gap + other_half) - min(-half, gap - other_half))
+
+
+@lean_kernel
+def is_minor(net: Arrays, square: float, count: float, other_count: float) -> bool:
+    """Whether two categories are close, and their merge adds little scatter (Ward's criterion)."""
+    samples = net.state[SAMPLES]
+    explained = net.work[TOTAL] * net.state[EXPLAINED] * samples**2 / (samples + MINOR_EVIDENCE)
+    uncertainty = 1 / count + 1 / other_count
     return bool(
-        square <= DISTANCE_LIMIT * net.work[RADIUS]
-        and 2 * (half + other_half) > IOU_THRESHOLD * union
-        and union_variance <= net.work[LINE_LIMIT]
+        square <= (MINOR_DISTANCE + MINOR_SLACK * uncertainty) * net.work[RADIUS]
+        and square / uncertainty <= MINOR_SHARE * looseness(net.options[VIGILANCE]) * explained
     )
+
+
+@lean_kernel
+def stands_apart(net: Arrays, slot: int, square: float) -> bool:
+    """Whether a category is so tight that something at this D² is plainly another thing."""
+    return bool(
+        net.rows[slot, COUNT] >= TIGHT_COUNT
+        and square > TIGHT_DISTANCE * net.work[RADIUS]
+        and square > TIGHT_RATIO * within(net, slot)
+    )
+
+
+@lean_kernel
+def belong_together(net: Arrays, slot: int, other: int, crossed: bool) -> bool:
+    """Eqs 5–11 along the line between two centres: distance, IoU and size; or a minor difference.
+
+    Boxes that the stream has just `crossed` between without a jump touch, whatever their IoU.
+    """
+    square, variance, other_variance = between(net, slot, other)
+    if not (may_merge(net, slot, other) and square <= DISTANCE_LIMIT * net.work[RADIUS]):
+        return False
+    count, other_count = net.rows[slot, COUNT], net.rows[other, COUNT]
+    share = count / (count + other_count)
+    if not is_minor(net, square, count, other_count):
+        halves = half_width(net, variance, count), half_width(net, other_variance, other_count)
+        if not (
+            (crossed or iou(math.sqrt(square), *halves) > IOU_THRESHOLD)
+            and pooled(share, variance, other_variance, square) <= net.work[LINE_LIMIT]
+            and pooled(share, within(net, slot), within(net, other), square) <= net.work[SIZE_LIMIT]
+        ):
+            return False
+    return crossed or not (stands_apart(net, slot, square) or stands_apart(net, other, square))
 
 
 @lean_kernel
@@ -175,7 +221,7 @@ def reach_of(net: Arrays, row: Floats) -> float:
             for i in range(channel.size):
                 widest = max(widest, say[index] * factor[i] * variance[i])
     minor = (MINOR_DISTANCE + 2 * MINOR_SLACK) * net.work[RADIUS]
-    return float(max(minor, 4 * half_width(net, widest, row[COUNT]) ** 2))
+    return float(max(minor, ((4 / IOU_THRESHOLD - 2) * half_width(net, widest, row[COUNT])) ** 2))
 
 
 @lean_kernel
@@ -191,9 +237,9 @@ def regroup(net: Arrays, slot: int) -> None:
         if not share_says(net, probe):
             return
         other, rival = search(net, probe, 0.0, reach_of(net, row), slot)
-        if other >= 0 and belong_together(net, slot, other):
+        if other >= 0 and belong_together(net, slot, other, False):
             slot = merge(net, slot, other)
-        elif rival >= 0 and belong_together(net, slot, rival):
+        elif rival >= 0 and belong_together(net, slot, rival, False):
             slot = merge(net, slot, rival)
         else:
             return
@@ -202,8 +248,10 @@ def regroup(net: Arrays, slot: int) -> None:
 @lean_kernel
 def sweep(net: Arrays) -> None:
     """Regroup one more category, so that those no sample visits also follow a change of scale."""
-    net.state[UNSWEPT] = min(net.state[UNSWEPT], size_of(net)) - 1
-    regroup(net, int(net.state[UNSWEPT]))
+    interval = max(1, size_of(net) * net.hints.shape[1] // SWEEP_BUDGET)
+    if net.state[SAMPLES] % interval == 0:
+        net.state[UNSWEPT] = min(net.state[UNSWEPT], size_of(net)) - 1
+        regroup(net, int(net.state[UNSWEPT]))
 
 
 @lean_kernel
@@ -211,16 +259,7 @@ def measure_explained(net: Arrays) -> None:
     """The share of the data's variance that is not within the categories."""
     scatter = freedom = 0.0
     for slot in range(size_of(net)):
-        row = net.rows[slot]
-        within = weight = 0.0
-        for channel in net.channels:
-            if channel.weight > 0 and knows(row, channel):
-                factor, variance = derived(net, FACTOR, channel), variance_of(row, channel)
-                for i in range(channel.size):
-                    within += channel.weight * factor[i] * variance[i]
-                weight += channel.weight
-        if weight > 0:
-            scatter += row[COUNT] * within / weight
-            freedom += row[COUNT] - 1
+        scatter += net.rows[slot, COUNT] * within(net, slot)
+        freedom += net.rows[slot, COUNT] - 1
     share = 1 - scatter / max(freedom, 1.0) / net.work[TOTAL]
     net.state[EXPLAINED] = share if share > LEAST_EXPLAINED else LEAST_EXPLAINED

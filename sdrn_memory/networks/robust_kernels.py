@@ -20,16 +20,18 @@ from .robust_grouping import (
 from .robust_layout import (
     FACTOR,
     FLOOR,
+    LAST_ID,
     LINE_LIMIT,
     NEXT_SWEEP,
     RADIUS,
+    TOTAL,
     UNSWEPT,
     derived,
     mean_of,
     says,
     variance_of,
 )
-from .robust_metric import GROWN, UNCHANGED, derive_metric, observe
+from .robust_metric import GROWN, UNCHANGED, derive_metric, is_small_step, observe, remember
 from .robust_search import MATURE, cache_all, distance_to, search, share_says
 from .table import (
     CATEGORY,
@@ -49,9 +51,16 @@ from .table import (
     size_of,
 )
 
-OWN_WIDTH = 9.0  # The match reaches this many of a box's variances beyond r²,
+# r² grows by this share as a category settles, half of it by this count. Else the samples that it
+# absorbed as minor would be new at every visit.
+SETTLED_GAIN = 0.5
+SETTLING_COUNT = 150.0
+OWN_WIDTH = 4.0  # The match reaches this many of a box's variances beyond r²,
 MOST_WIDTH = 3.0  # but no farther than the edge of an evenly filled box of the largest size.
-YOUTH_PENALTY = 1.5  # In r². A young category answers a prediction only if no mature one is near.
+# A young category answers a prediction only if no mature one is within this many r², or else
+# within this share of the data's variance.
+YOUTH_RADII = 3.0
+YOUTH_SHARE = 1.3
 FULL_JUMP = 12.0  # The squared distance across an evenly filled dimension of variance 1.
 
 
@@ -109,7 +118,7 @@ def closeness(square: float, reach: float) -> float:
 
 @inline_kernel
 def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
-    """Eq 3: n/(n + 1)·D² ≤ r² + 9σ², with σ² the box's variance toward the sample. Reports it."""
+    """Eq 3: n/(n + 1)·D² ≤ r² + 4σ², with σ² the box's variance toward the sample. Reports it."""
     row, say, report = net.rows[slot], says(net), net.report
     weight = total = spreads = 0.0
     for index in range(len(say)):
@@ -126,7 +135,8 @@ def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
                 total += say[index] * square
                 spreads += say[index] ** 2 * spread
     width, most = OWN_WIDTH * spreads / (total * weight), MOST_WIDTH * net.work[LINE_LIMIT]
-    reach = net.work[RADIUS] + (min(width, most) if width > 0 else 0.0)
+    radius = net.work[RADIUS] * (1 + SETTLED_GAIN * row[COUNT] / (row[COUNT] + SETTLING_COUNT))
+    reach = radius + (min(width, most) if width > 0 else 0.0)
     reach *= (row[COUNT] + 1) / row[COUNT]
     for entry in range(MATCHES, len(report)):
         if not np.isnan(report[entry]):
@@ -174,16 +184,21 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
         slot, rival = add_category(net, gap), -1
     learn_into(net, slot, sample)
     net.report[CATEGORY] = net.rows[slot, ID]
-    if weighted and rival >= 0 and belong_together(net, slot, rival):
-        regroup(net, merge(net, slot, rival))
+    if weighted and rival >= 0:
+        crossed = net.rows[rival, ID] == net.state[LAST_ID] and is_small_step(net, sample)
+        if belong_together(net, slot, rival, crossed):
+            regroup(net, merge(net, slot, rival))
     if net.state[UNSWEPT] >= 1:
         sweep(net)
+    net.state[LAST_ID] = net.report[CATEGORY]
+    remember(net, sample)
 
 
 @inline_kernel
 def predict_sample(net: Arrays, sample: Floats) -> None:
     share_says(net, sample)
-    slot, _ = choose(net, sample, YOUTH_PENALTY * net.work[RADIUS])
+    penalty = min(YOUTH_RADII * net.work[RADIUS], YOUTH_SHARE * net.work[TOTAL])
+    slot, _ = choose(net, sample, penalty)
     if slot >= 0:
         resonates(net, sample, slot, True)
 

@@ -11,9 +11,10 @@ from .table import OPTIONS_HEADER, STATE_HEADER, Arrays
 VIGILANCE = OPTIONS_HEADER
 
 # Entries of the state: the share of the variance that lies between categories, how many slots the
-# current sweep has yet to visit, and the sample count at which the next one starts.
-EXPLAINED, UNSWEPT, NEXT_SWEEP = range(STATE_HEADER, STATE_HEADER + 3)
-STATE_EXTRAS = 3
+# current sweep has yet to visit, the sample count at which the next one starts, and the id that the
+# last sample got.
+EXPLAINED, UNSWEPT, NEXT_SWEEP, LAST_ID = range(STATE_HEADER, STATE_HEADER + 4)
+STATE_EXTRAS = 4
 
 # A channel's block in the state holds its `extremes`, these lanes, and the number of moves left
 # until its next refresh. The last three lanes change only at a refresh.
@@ -21,8 +22,8 @@ MOVES, MEAN, VARIANCE, JITTER, ANCHOR, PREVIOUS, EXTENT, UNIT, SPREAD = range(9)
 STATE_LANES = 9
 
 # Entries of `work`, as squared distances: the variance of all the data, r², the least half-width
-# of a box, and the largest variance of a category along a line.
-TOTAL, RADIUS, LEAST_WIDTH, LINE_LIMIT, WORK_HEADER = range(5)
+# of a box, and the largest variance of a merged category, in all and along a line.
+TOTAL, RADIUS, LEAST_WIDTH, SIZE_LIMIT, LINE_LIMIT, WORK_HEADER = range(6)
 # After them come each channel's say in the current search, and lanes as wide as a packed sample:
 # the factor of each squared difference, its root, the cache's origin, the least variance that a
 # category is credited with, and a category's centre to search from.

@@ -27,6 +27,7 @@ from .robust_layout import (
     PREVIOUS,
     RADIUS,
     ROOT,
+    SIZE_LIMIT,
     SPREAD,
     TOTAL,
     UNIT,
@@ -35,19 +36,26 @@ from .robust_layout import (
     box_of,
     derived,
     history_of,
+    says,
 )
-from .table import RESOLUTION, SCALE, Arrays, part
+from .table import RESOLUTION, SCALE, Arrays, has, part
 
 # What a sample has done to a channel's units.
 UNCHANGED, REFINED, GROWN = range(3)
 
+# At the default vigilance: the share of the data that a ball of radius r holds, and the largest
+# variance of a merged category over the data's, in all and along a line for each dimension.
+COVERAGE = 0.04
+SIZE_SHARE = 0.4
+LINE_SHARE = 0.05
 RADIUS_FACTOR = 0.86  # r² over the variance of the data, in very many dimensions.
-COVERAGE = 0.045  # The share of the data's volume within r, at the default vigilance.
-LINE_SHARE = 0.1  # The largest variance along a line, over that of the data; likewise.
-LEAST_HALF_WIDTH = 0.5  # In radii, for two dimensions.
-LEAST_VARIANCE = 0.125  # Of a category in a dimension, over r² times the data's.
-MOVE = 0.1  # A squared distance of this many r² is a move.
-SMOOTH_GAIN = 25.0  # How much more a smooth dimension counts than one of pure noise.
+LEAST_HALF_WIDTH = 0.33  # Of a box, in radii, for two dimensions.
+LEAST_VARIANCE = 0.08  # Of a category in a dimension, over r² times the data's.
+
+MOVE = 0.1  # A squared distance of this many r² is a move,
+SMALL_STEP = 0.005  # and one of this many is no jump.
+SMOOTH = 0.03  # Added to the share of a dimension's variance that is noise,
+NOISY = 0.5  # and to the share that is not, so that neither is ever 0.
 IDLE = 0.005  # A channel that varies less than this, in units of its extent, loses its say.
 GROWTH = 1.3  # Units are refreshed when the squared extents have grown so, on average,
 REFRESH = 0.25  # or the number of moves has by this share.
@@ -63,6 +71,12 @@ def squared_distance(x: Floats, centre: Floats, factor: Floats) -> float:
 
 
 @inline_kernel
+def pooled(share: float, variance: float, other_variance: float, square: float) -> float:
+    """The variance of two groups at a squared distance, the first with this share of samples."""
+    return share * variance + (1 - share) * (other_variance + share * square)
+
+
+@inline_kernel
 def observe(net: Arrays, channel: Any, x: Floats) -> int:
     """Eq 1: take a sample into the global weight.
 
@@ -75,13 +89,33 @@ def observe(net: Arrays, channel: Any, x: Floats) -> int:
     step = squared_distance(x, lane(history, ANCHOR, size), derived(net, FACTOR, channel))
     if grown or step >= MOVE * net.work[RADIUS] > 0:
         count_move(box, history, x)
-    previous = lane(history, PREVIOUS, size)
-    for i in range(size):
-        previous[i] = x[i]
     if grown or history[-1] <= 0:
         refresh_units(box, history, size)
         return GROWN if grown else REFINED
     return UNCHANGED
+
+
+@lean_kernel
+def is_small_step(net: Arrays, sample: Floats) -> bool:
+    """Whether the stream came to this sample from the one before without a jump."""
+    step, say = 0.0, says(net)
+    for index, channel in enumerate(net.channels):
+        if say[index] > 0:
+            previous = lane(history_of(net, channel), PREVIOUS, channel.size)
+            factor = derived(net, FACTOR, channel)
+            step += say[index] * squared_distance(part(sample, channel), previous, factor)
+    return bool(step < SMALL_STEP * net.work[RADIUS])
+
+
+@inline_kernel
+def remember(net: Arrays, sample: Floats) -> None:
+    """Keep a sample, to measure the step to the next."""
+    for channel in net.channels:
+        if has(sample, channel):
+            x = part(sample, channel)
+            previous = lane(history_of(net, channel), PREVIOUS, channel.size)
+            for i in range(len(x)):
+                previous[i] = x[i]
 
 
 @lean_kernel
@@ -115,7 +149,7 @@ def count_move(box: Floats, history: Floats, x: Floats) -> None:
         moves[i] += 1
         rate = 1 / moves[i]
         mean[i] += rate * offset
-        variance[i] = (1 - rate) * (variance[i] + rate * offset**2)
+        variance[i] = pooled(rate, 0.0, variance[i], offset**2)
         jitter[i] += rate * (step**2 / 2 - jitter[i])
         anchor[i] = x[i]
     history[-1] -= 1
@@ -123,7 +157,7 @@ def count_move(box: Floats, history: Floats, x: Floats) -> None:
 
 @lean_kernel
 def refresh_units(box: Floats, history: Floats, size: int) -> None:
-    """M: a dimension's unit is its extent, and less if it changes smoothly from sample to sample."""
+    """M: a dimension's unit is its extent, and less if it changes smoothly over time."""
     low, high = lane(box, LOW, size), lane(box, HIGH, size)
     moves, mean = lane(history, MOVES, size), lane(history, MEAN, size)
     variance, jitter = lane(history, VARIANCE, size), lane(history, JITTER, size)
@@ -138,7 +172,8 @@ def refresh_units(box: Floats, history: Floats, size: int) -> None:
         variance[i] = min(variance[i], extent**2 / 4)
         noise = jitter[i] / variance[i] if jitter[i] < variance[i] else 1.0
         extents[i] = extent
-        unit[i] = extent * math.sqrt(noise + 1 / SMOOTH_GAIN) if extent > LEAST_EXTENT else 0.0
+        noise_to_signal = (noise + SMOOTH) / (1 - noise + NOISY)
+        unit[i] = extent * math.sqrt(noise_to_signal) if extent > LEAST_EXTENT else 0.0
         spread[i] = variance[i] if extremes.is_confirmed(box, size, i) else 0.0
         history[-1] += REFRESH * moves[i] / size
 
@@ -150,13 +185,27 @@ def looseness(vigilance: float) -> float:
 
 
 @lean_kernel
-def radius_share(vigilance: float, dimensions: float) -> float:
-    """r² over the data's variance: that of a ball with a set share of the data's volume.
+def radius_share(net: Arrays, vigilance: float, scale: float) -> float:
+    """r² over the data's variance: that of a ball that holds a set share q of the data.
 
-    In many dimensions the volume says little about the radius, so ρ also acts on r directly.
+    With the dimensions' shares p of the variance, which FLOOR holds times `scale`, it is
+    Σ p/(1 + λp) for the λ that makes Π(1 + λp) = 1/q². For d equal shares that is q^(2/d).
+    In many dimensions q says little about the radius, so ρ also acts on r directly.
     """
-    loose = looseness(vigilance)
-    return float(RADIUS_FACTOR * (COVERAGE * loose) ** (2 / dimensions) * loose**0.25)
+    coverage = COVERAGE * looseness(vigilance)
+    multiplier, radius = coverage**-2, 0.0
+    for _ in range(30):  # Newton's method on ln λ, from above.
+        excess, slope = 2 * math.log(coverage), 0.0
+        for channel in net.channels:
+            for share in derived(net, FLOOR, channel):
+                term = multiplier * channel.weight * share / scale
+                excess += math.log1p(term)
+                slope += term / (1 + term)
+        radius = slope / multiplier
+        if not excess > 1e-3:
+            break
+        multiplier *= math.exp(-excess / slope)
+    return float(RADIUS_FACTOR * max(radius, coverage) * looseness(vigilance) ** 0.25)
 
 
 @lean_kernel
@@ -185,27 +234,36 @@ def normalise(net: Arrays, channel: Any) -> tuple[float, float]:
 
 
 @lean_kernel
+def is_seen(net: Arrays, channel: Any) -> bool:
+    return channel.size > 0 and not np.isnan(net.state[channel.state])
+
+
+@lean_kernel
 def derive_metric(net: Arrays) -> None:
     """Fill `work` from the units of the last refresh and the settings."""
     weight = total = squares = 0.0
     for channel in net.channels:
-        if channel.size and not np.isnan(net.state[channel.state]):
+        if is_seen(net, channel):
             variance, square = normalise(net, channel)
             weight += channel.weight
             total += channel.weight * variance
             squares += channel.weight**2 * square
     # Dimensions are counted by their shares of the variance, so idle ones do not count.
     dimensions = max(total**2 / squares, 2.0) if squares > 0 else 2.0
-    total = total / weight if squares > 0 else 1.0
+    scale, total = (total, total / weight) if squares > 0 else (1.0, 1.0)
     vigilance = net.options[VIGILANCE]
-    share = radius_share(vigilance, dimensions)
+    share = radius_share(net, vigilance, scale)
     net.work[TOTAL], net.work[RADIUS] = total, share * total
     net.work[LEAST_WIDTH] = LEAST_HALF_WIDTH**2 * share * total * 2 / dimensions
-    net.work[LINE_LIMIT] = LINE_SHARE * looseness(vigilance) * total
-    for channel in net.channels:
-        if channel.size and not np.isnan(net.state[channel.state]):
-            strictness = share / radius_share(channel.vigilance, dimensions)
-            apply_settings(net, channel, strictness, LEAST_VARIANCE * share)
+    net.work[SIZE_LIMIT] = SIZE_SHARE * looseness(vigilance) * total
+    net.work[LINE_LIMIT] = min(LINE_SHARE * dimensions / SIZE_SHARE, 1) * net.work[SIZE_LIMIT]
+    strictness = says(net)
+    for index, channel in enumerate(net.channels):
+        own = channel.vigilance != vigilance
+        strictness[index] = share / radius_share(net, channel.vigilance, scale) if own else 1.0
+    for index, channel in enumerate(net.channels):
+        if is_seen(net, channel):
+            apply_settings(net, channel, strictness[index], LEAST_VARIANCE * share)
 
 
 @lean_kernel

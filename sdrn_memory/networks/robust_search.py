@@ -32,7 +32,7 @@ Singles = NDArray[np.float32]
 # The nearest slot, its cost and its distance; the second nearest and its cost.
 Found = tuple[int, float, float, int, float]
 
-RIVALRY = 2.0  # The second nearest is a rival if it is within this factor of the nearest.
+RIVALRY = 3.0  # The second nearest is a rival if it is within this factor of the nearest.
 MATURE = 5  # A category with fewer samples is young.
 FIRST_ROWS = 8
 FAR = 1e15  # Scaled values are clipped here, which keeps the bounds finite and valid.
@@ -69,7 +69,7 @@ def cache_all(net: Arrays) -> None:
 
 @inline_kernel
 def share_says(net: Arrays, sample: Floats) -> bool:
-    """Share a say of 1 among the sample's channels by weight; equally, and false, if none has any."""
+    """Share a say of 1 among the sample's channels by weight; false, and equally, if all are 0."""
     weight, present = 0.0, 0
     for channel in net.channels:
         if has(sample, channel):
@@ -98,7 +98,7 @@ def distance_to(net: Arrays, sample: Floats, row: Floats) -> float:
 
 @inline_kernel
 def consider(net: Arrays, sample: Floats, slot: int, penalty: float, found: Found) -> Found:
-    """Rank a slot by its cost n/(n + 1)·D², plus the penalty if it is young. Ties go to the older."""
+    """Rank a slot by its cost n/(n + 1)·D², plus the penalty if young. Ties go to the older."""
     first, least, nearest, second, runner_up = found
     count = net.rows[slot, COUNT]
     distance = distance_to(net, sample, net.rows[slot])
