@@ -21,6 +21,9 @@ from sdrn_memory.networks.jit import kernel
 TRACK_CACHE_BYTES = 32 << 20
 # "What usually follows" is judged by about this many of the latest departures from a category.
 _LATEST_DEPARTURES = 2000
+_BOUNDING_STEPS = 32
+# Keeps a float32 bound below the float64 cost that it bounds.
+_ROUNDING = 0.999
 _TRACK_EVENTS = 8192
 _TRACK_VALUES = 1 << 17
 
@@ -33,7 +36,7 @@ class Track:
     """Consecutive events in the columns of a cue, ready to be matched.
 
     `values` are float32 differences from `origin`, NaN where absent. The events from `edges[i]` up
-    to `edges[i + 1]` are of `episodes[i]` and lie in `boxes[i]`, a low and a high corner.
+    to `edges[i + 1]` are of `episodes[i]` and lie in `boxes[:, :, i]`, a low and a high corner.
     """
 
     ids: Ints
@@ -130,7 +133,7 @@ def _track(parts: Iterable[Ints], columns: Ints) -> Track:
     origin = np.nan_to_num(origin)
     offsets = np.ascontiguousarray((values - origin).clip(-1e38, 1e38), np.float32)
     starts = np.flatnonzero(np.diff(episodes, prepend=-1))
-    boxes = np.stack([f.reduceat(offsets, starts) for f in (np.minimum, np.maximum)], axis=1)
+    boxes = np.stack([f.reduceat(offsets, starts).T for f in (np.minimum, np.maximum)]).copy()
     return Track(ids, origin, offsets, episodes[starts], np.append(starts, len(ids)), boxes)
 
 
@@ -143,16 +146,22 @@ def end_match(costs: Floats, state: Ints, best: Floats, best_ends: Ints) -> None
 
 
 @kernel
-def _out_of_reach(box: Singles, steps: Floats, scales: Floats, limit: float) -> bool:
-    """Whether Σ over steps of the squared distance to the box exceeds the limit."""
-    total = 0.0
-    for i in range(len(steps)):
+def _least_costs(boxes: Singles, steps: Floats, scales: Floats) -> Singles:
+    """For each box, Σ over some of the steps of the squared distance to it: no match costs less."""
+    totals = np.zeros(boxes.shape[2], np.float32)
+    for i in range(0, len(steps), 1 + len(steps) // _BOUNDING_STEPS):
         for j in range(len(scales)):
-            gap = max(box[0, j] - steps[i, j], steps[i, j] - box[1, j])
-            total += (gap * scales[j]) ** 2 if gap > 0 else 0.0
-        if total > limit:
-            return True
-    return False
+            x, scale, lows, highs = (
+                np.float32(steps[i, j]),
+                np.float32(scales[j]),
+                boxes[0, j],
+                boxes[1, j],
+            )
+            for piece in range(len(totals)):
+                below, above = lows[piece] - x, x - highs[piece]
+                gap = (below if below > above else above) * scale
+                totals[piece] += gap * gap if gap > 0 else np.float32(0)
+    return totals
 
 
 @kernel
@@ -166,16 +175,14 @@ def warp(
     `costs` holds the last event's column, as far as it can still enter `best`, and then the
     episode's best cost so far. So an episode may go on in the next track.
     """
-    length = len(steps)
+    length, least = len(steps), _least_costs(boxes, steps, scales)
     for piece in range(len(episodes)):
         if episodes[piece] != state[_EPISODE]:
             end_match(costs, state, best, best_ends)
             state[_EPISODE] = episodes[piece]
         limit = costs[-1] if state[_MATCH_END] >= 0 else best[-1]
         whole = 0 < piece < len(episodes) - 1
-        if episodes[piece] == excluded or (
-            whole and _out_of_reach(boxes[piece], steps, scales, limit)
-        ):
+        if episodes[piece] == excluded or (whole and least[piece] * _ROUNDING > limit):
             continue
         active = state[_ACTIVE]
         for e in range(edges[piece], edges[piece + 1]):
