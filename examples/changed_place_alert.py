@@ -1,7 +1,8 @@
 """Raise an alert when a known place looks different, naming the channel.
 
-Let the robot learn its round, then set the node's `learning` parameter to false, so that a change
-stays a change. The memory needs a `pose` channel and any others, as in the demo.
+The memory needs a `pose` channel. Give the others weight 0, so that categories are places and a new
+look cannot draw a sample to another one. Let the robot learn its round, then set the node's
+`learning` parameter to false, so that a change stays a change.
 """
 
 from contextlib import suppress
@@ -12,8 +13,9 @@ from rclpy.node import Node
 from sdrn_memory.msg import Category
 from std_msgs.msg import String
 
+# A match is 0.5 at the edge of a category.
 KNOWN_PLACE = 0.5
-DIFFERENT = 0.2
+DIFFERENT = 0.15
 
 
 def main() -> None:

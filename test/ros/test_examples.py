@@ -40,7 +40,7 @@ def drive(bench, readings):
 @pytest.fixture
 def patrolled(bench):
     channels = feature_channels("pose", "appearance")
-    channels["pose"]["weight"] = 2
+    channels["appearance"]["weight"] = 0
     bench.start({"channels": channels})
     plan = FloorPlan()
     drive(bench, [*plan.lap(), *plan.lap()])
