@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from . import table
-from .channels import MAX_CHANNELS, MAX_NAME_LENGTH, Channel, Floats, Ints, integer
+from .channels import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_TOTAL_SIZE, Channel, Floats, Ints, integer
 from .ledger import FORGOTTEN, MAX_ID, Ledger
 from .results import State
 from .table import COUNT, ID, LABEL, NEXT_ID, ROW_HEADER, SAMPLES, SIZE, STATE_HEADER, Arrays
@@ -198,6 +198,9 @@ class Catalogue(ABC):
 
     def _block_starts(self, channels: Sequence[Channel]) -> tuple[list[int], list[int]]:
         """Where each channel's block starts in a row and in the state, and where the last ends."""
+        total = sum(channel.size or 0 for channel in channels)
+        if total > MAX_TOTAL_SIZE:
+            raise ValueError(f"the channels have {total} values; the limit is {MAX_TOTAL_SIZE}")
         rows, state = [ROW_HEADER + self._ROW_EXTRAS], [STATE_HEADER + self._STATE_EXTRAS]
         for channel in channels:
             widths = self._block_widths(channel, channel.size) if channel.size else (0, 0)

@@ -13,6 +13,7 @@ Ints = NDArray[np.int64]
 
 MAX_CHANNELS = 64
 MAX_SIZE = 65_536
+MAX_TOTAL_SIZE = 131_072  # Of all channels together.
 MAX_NAME_LENGTH = 255
 MAX_VALUE = 1e150  # Sums of squares of such values still fit a float64.
 

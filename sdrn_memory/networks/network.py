@@ -74,7 +74,7 @@ class Network(Catalogue):
         """Assign a sample to a category, which learns from it, or start a new one."""
         packer = self._packer
         learn = self._learn or self._bound()[0]
-        if not packer.fill(sample) or learn(self._net, packer.buffer, 0, self._last_id) == REFUSED:
+        if learn(self._net, packer.buffer, packer.fill(sample), self._last_id) == REFUSED:
             parts = packer.checked(sample)
             self._take_sizes(parts)
             absent = self._packer.write(parts, self.packed)
@@ -88,10 +88,7 @@ class Network(Catalogue):
         """The nearest category, and whether the sample matches it. Changes nothing."""
         packer = self._packer
         predict = self._predict or self._bound()[1]
-        if (
-            not packer.fill(sample)
-            or predict(self._net, packer.buffer, 0, self._last_id) == REFUSED
-        ):
+        if predict(self._net, packer.buffer, packer.fill(sample), self._last_id) == REFUSED:
             absent = packer.write(packer.checked(sample), packer.packed)
             predict(self._net, packer.buffer, absent, self._last_id)
         return Step(self._net.report.tolist(), self._names)

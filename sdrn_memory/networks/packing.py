@@ -10,6 +10,7 @@ from .channels import Channel, Floats
 
 Sample = Mapping[str, Any]
 
+UNUSUAL = -1  # As a number of absent values, it makes a kernel refuse the sample.
 _CHUNK_VALUES = 1 << 18  # A batch is packed piecemeal, to bound memory and let Ctrl-C through.
 
 
@@ -32,20 +33,27 @@ class Packer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Packer, (tuple(self._channels.values()),)
 
-    def fill(self, sample: Sample) -> bool:
-        """Copy the usual sample, a float64 array for every channel, into the buffer.
+    def fill(self, sample: Sample) -> int:
+        """Copy a sample into the buffer quickly, and return how many values are absent.
 
-        The caller checks that it is finite. False for any other sample, which needs `checked`.
+        The caller checks that the others are finite. UNUSUAL if the sample needs `checked`.
         """
-        views = self._views
+        views, absent = self._views, self.width
         try:
-            if len(sample) == len(views) != 0:
-                for name, values in sample.items():
-                    views[name][:] = values  # A memoryview takes only float64 of its own shape.
-                return True
+            if len(sample) != len(views):
+                self.packed.fill(np.nan)
+            for name, values in sample.items():
+                if values is None and name in self._channels:
+                    return self.fill({key: sample[key] for key in sample if key != name})
+                view = views[name]
+                try:
+                    view[:] = values  # A memoryview takes only float64 of its own shape.
+                except (TypeError, ValueError, NotImplementedError):
+                    view[:] = np.asarray(values).astype(np.float64, casting="safe").data
+                absent -= len(view)
         except (AttributeError, KeyError, TypeError, ValueError, NotImplementedError):
-            pass
-        return False
+            return UNUSUAL
+        return absent if absent < self.width else UNUSUAL
 
     def checked(self, sample: Sample) -> dict[str, Floats]:
         """The vectors of the channels that are present; ValueError for anything amiss."""

@@ -63,6 +63,23 @@ class RobustSDRN(Network):
         super().warm_up()
         robust_kernels.derive(self._net)
 
+    def _check_stored(self, channels: Sequence[Channel], rows: Floats, state: Floats) -> None:
+        super()._check_stored(channels, rows, state)
+        row_starts, state_starts = self._block_starts(channels)
+        header, *blocks = np.split(state, state_starts[:-1])
+        if not (np.isfinite(header) & (header >= 0)).all():
+            raise ValueError("the stored state holds impossible values")
+        for channel, start, block in zip(channels, row_starts, blocks, strict=False):
+            if size := channel.size:
+                counts, variances = rows[:, start], rows[:, start + 1 + size :][:, :size]
+                unseen = np.isnan(block).all() and np.isnan(counts).all()
+                if (
+                    not (unseen or np.isfinite(block).all())
+                    or (counts < 1).any()
+                    or (variances < 0).any()
+                ):
+                    raise ValueError(f"channel {channel.name!r}: impossible values are stored")
+
     def _boxes(self, blocks: Floats, channel: Any) -> tuple[Floats, Floats, Floats]:
         means, variances = np.hsplit(blocks[:, 1:], 2)
         half_widths = np.sqrt(3 * variances)
@@ -76,4 +93,5 @@ class RobustSDRN(Network):
                 low, high = self._net.state[start : start + 2 * size].reshape(2, size)
                 part = ranges[self.slices[channel.name]]
                 np.fmax(part, high - low, out=part)
-        return np.where(hints[SCALE] > 0, hints[SCALE], ranges)
+        units: Floats = np.where(hints[SCALE] > 0, hints[SCALE], ranges)
+        return units

@@ -46,14 +46,14 @@ UNCHANGED, REFINED, GROWN = range(3)
 # At the default vigilance: the share of the data that a ball of radius r holds, and the largest
 # variance of a merged category over the data's, in all and along a line for each dimension.
 COVERAGE = 0.04
-SIZE_SHARE = 0.4
-LINE_SHARE = 0.05
+SIZE_SHARE = 0.5
+LINE_SHARE = 0.06
 RADIUS_FACTOR = 0.86  # r² over the variance of the data, in very many dimensions.
-LEAST_HALF_WIDTH = 0.33  # Of a box, in radii, for two dimensions.
+LEAST_HALF_WIDTH = 0.45  # Of a box, in radii, for two dimensions.
 LEAST_VARIANCE = 0.08  # Of a category in a dimension, over r² times the data's.
 
 MOVE = 0.1  # A squared distance of this many r² is a move,
-SMALL_STEP = 0.005  # and one of this many is no jump.
+SMALL_STEP = 0.01  # and one of this many is no jump.
 SMOOTH = 0.03  # Added to the share of a dimension's variance that is noise,
 NOISY = 0.5  # and to the share that is not, so that neither is ever 0.
 IDLE = 0.005  # A channel that varies less than this, in units of its extent, loses its say.
