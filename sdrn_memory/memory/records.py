@@ -1,6 +1,6 @@
 """What a memory answers with. Times are integer nanoseconds, and intervals include both ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -24,6 +24,16 @@ class Event:
     count: int
     features: dict[str, Floats]
     in_progress: bool
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Event) and self._values() == other._values()
+
+    def _values(self) -> tuple[object, ...]:
+        features = {name: values.tolist() for name, values in self.features.items()}
+        return tuple(
+            features if each.name == "features" else getattr(self, each.name)
+            for each in fields(self)
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,10 +36,17 @@ def nearest(
         # Filters that most events pass can be applied afterwards. Others leave little to read.
         for wanted in (count, 4 * count + 100) if choice.tests else (count,):
             pool = wanted + _SPARE + wanted // 4
-            indexed = view.these(_candidates(view, cue, runs, pool, headers))
+            candidates = _candidates(view, cue, runs, pool, headers)
+            indexed = view.these(candidates)
             rows, distances = _best(view, cue, chain([indexed], _unindexed(view, runs)), wanted)
             passed = choice.mask(rows)
-            if passed.sum() >= count and len(indexed) >= wanted:
+            if len(candidates) < pool:  # The index has no more events with these channels.
+                enough = passed.sum() >= count or len(rows) < wanted
+            else:  # Some may lack the channels, or be later than a reader's instant.
+                enough = (
+                    passed.sum() >= count and np.isfinite(cue.distances(indexed)).sum() >= wanted
+                )
+            if enough:
                 return rows[passed][:count], distances[passed][:count]
     return _best(view, cue, view.latest_first(choice), count)
 

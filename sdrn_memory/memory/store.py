@@ -25,6 +25,7 @@ from sdrn_memory.networks.ledger import MAX_ID
 RESERVED_IDS = 1 << 20
 
 _HISTORY_WORDS = 5
+_WORDS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,8 @@ def check(db: sqlite3.Connection) -> None:
         raise DamagedError(str(verdict).splitlines()[-1])
     blocks.check(db)
     read_history(db)
+    for (node,) in db.execute("SELECT data FROM nodes"):
+        verified(words_of([node], "index nodes").T, "index nodes")
 
 
 def write_draft(draft: Path, batch: Batch) -> None:
@@ -172,9 +175,12 @@ def _write_network(db: sqlite3.Connection, network: State) -> None:
     if network.complete:
         for table in ("categories", "merges", "labels"):
             db.execute(f"DELETE FROM {table}")
-    rows = np.column_stack([network.ids, network.rows.view(np.int64), network.ids])
     insert = "INSERT OR REPLACE INTO categories SELECT id, data FROM blob"
-    put_blobs(db, insert, network.ids, seal(rows), rows.shape[1])
+    step = 1 + _WORDS_AT_ONCE // network.rows.shape[1]
+    for first in range(0, len(network.ids), step):
+        ids, values = network.ids[first : first + step], network.rows[first : first + step]
+        rows = np.column_stack([ids, values.view(np.int64), np.zeros_like(ids)])
+        put_blobs(db, insert, ids, seal(rows), rows.shape[1])
     put_rows(db, "DELETE FROM categories WHERE id IN ({})", network.removed[:, None].tolist())
     put_rows(db, "INSERT OR REPLACE INTO merges {}", network.merges.tolist())
     put_rows(db, "INSERT OR REPLACE INTO labels {}", list(network.labels.items()))

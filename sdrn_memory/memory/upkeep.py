@@ -78,7 +78,8 @@ class Upkeep:
                 choice = choose(view, filters)
                 with live.lock:
                     live.end_event_if(choice.mask)
-                    if filters.get("episode") == live.recorder.open_episode:
+                    given = {key: value for key, value in filters.items() if value is not None}
+                    if given == {"episode": live.recorder.open_episode}:
                         live.end_episode()
             self._writer.flush()
             with self._view() as view:

@@ -71,6 +71,21 @@ def test_a_sample_with_only_a_weightless_channel_is_remembered(path, model):
         assert memory.next_categories() == []
 
 
+@pytest.mark.parametrize("count", [3, 40])
+def test_rare_channels_are_found_however_poor_the_match(path, count):
+    with Memory.open(
+        path, RobustSDRN([Channel("pose", 2), Channel("a", 1), Channel("b", 1)])
+    ) as memory:
+        samples = [{"pose": sample["pose"]} for sample in wander(2000)]
+        for i in range(count):
+            samples[i * 20] |= {"a": [i], "b": [i]}
+        feed(memory, samples)
+        memory.flush()
+        for cue in ({"a": [99]}, {"a": [99], "b": [99]}):
+            found = [hit.event.features["a"][0] for hit in memory.recall(cue)]
+            assert found == list(range(count))[::-1][:10]
+
+
 class Busy(tuple):
     """A memory, its events and its episodes, which are too long for hypothesis to print."""
 

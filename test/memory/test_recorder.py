@@ -170,6 +170,7 @@ def test_a_channel_may_join_late_or_come_and_go(path):
         before = memory.events()
     with Memory.read(path) as memory:
         assert plain(memory.events()) == plain(before)
+        assert memory.events()[:-1] == before[:-1] != before[1:]
         assert list(before[0].features) == ["steady"]
         assert list(before[-2].features["late"]) == [1, 2]
         assert memory.recall({"late": [9, 9]})[0].event.features["early"] == [3]

@@ -207,6 +207,17 @@ def refused_or_true(path, sound, large):
         assert set(features) <= {row[4:] for row in plain(good.events())}
 
 
+def test_an_emptied_index_is_rebuilt(path):
+    with Memory.read(write_memory(path)) as memory:
+        before = plain(hit.event for hit in memory.recall(corner(2)))
+    execute(path, "DELETE FROM runs; DELETE FROM nodes")
+    with Memory.open(path) as memory:
+        memory.flush()
+        assert plain(hit.event for hit in memory.recall(corner(2))) == before
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT sum(events) FROM runs").fetchone()[0] > 400
+
+
 def test_a_second_writer_is_refused(memory, path):
     path.with_name("link.db").symlink_to(path)
     for name in (path, path.with_name("link.db")):
