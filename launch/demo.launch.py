@@ -22,16 +22,17 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("rviz", default_value="false", description="Start RViz too"),
-            IncludeLaunchDescription(
-                str(SHARE / "launch" / "memory.launch.py"),
-                launch_arguments=memory_arguments.items(),
-            ),
-            Node(package="sdrn_memory", executable="demo_robot", namespace=NAMESPACE),
+            # First, so that if RViz is not installed, nothing else is left running.
             Node(
                 package="rviz2",
                 executable="rviz2",
                 arguments=["--display-config", str(SHARE / "config" / "demo.rviz")],
                 condition=IfCondition(LaunchConfiguration("rviz")),
             ),
+            IncludeLaunchDescription(
+                str(SHARE / "launch" / "memory.launch.py"),
+                launch_arguments=memory_arguments.items(),
+            ),
+            Node(package="sdrn_memory", executable="demo_robot", namespace=NAMESPACE),
         ]
     )

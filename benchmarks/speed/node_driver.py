@@ -94,7 +94,7 @@ class Driver:
 class Caller:
     """Keeps one request of a service under way, with at most ten a second."""
 
-    def __init__(self, node: Node, kind: Any, name: str, **fields: Any) -> None:
+    def __init__(self, node: Node, kind: Any, name: str, /, **fields: Any) -> None:
         self.answered = 0
         self._client = node.create_client(kind, f"sdrn_memory/{name}")
         self._client.wait_for_service()
