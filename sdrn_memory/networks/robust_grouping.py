@@ -14,6 +14,7 @@ from .robust_layout import (
     FACTOR,
     LEAST_WIDTH,
     LINE_LIMIT,
+    NEXT_SWEEP,
     PROBE,
     RADIUS,
     SIZE_LIMIT,
@@ -37,10 +38,10 @@ WIDTH_EVIDENCE = 5.0  # A box with this many samples is credited with half of it
 # A difference is minor if its D² is within so many r², plus some over each one's count, and it is
 # at most this share of the scatter that all the categories explain, at the default vigilance. The
 # share is halved at so many samples, when little has been seen of any category.
-MINOR_DISTANCE = 1.1
-MINOR_SLACK = 0.1
-MINOR_SHARE = 0.031
-MINOR_EVIDENCE = 200.0
+MINOR_DISTANCE = 1.0
+MINOR_SLACK = 0.3
+MINOR_SHARE = 0.035
+MINOR_EVIDENCE = 300.0
 LEAST_EXPLAINED = 0.02
 
 # From this count on, a category joins nothing beyond both so many r² and so many of its variances.
@@ -247,11 +248,15 @@ def regroup(net: Arrays, slot: int) -> None:
 
 @lean_kernel
 def sweep(net: Arrays) -> None:
-    """Regroup one more category, so that those no sample visits also follow a change of scale."""
-    interval = max(1, size_of(net) * net.hints.shape[1] // SWEEP_BUDGET)
-    if net.state[SAMPLES] % interval == 0:
-        net.state[UNSWEPT] = min(net.state[UNSWEPT], size_of(net)) - 1
-        regroup(net, int(net.state[UNSWEPT]))
+    """Regroup one more category, so that those no sample visits also follow a change of scale.
+
+    A sweep hurries while it finds merges. The next starts when the sample count has doubled.
+    """
+    size, state = size_of(net), net.state
+    state[UNSWEPT] = (state[UNSWEPT] if 1 <= state[UNSWEPT] <= size else size) - 1
+    regroup(net, int(state[UNSWEPT]))
+    pause = size * net.hints.shape[1] // SWEEP_BUDGET if size_of(net) == size else 0
+    state[NEXT_SWEEP] = state[SAMPLES] + (pause if state[UNSWEPT] else state[SAMPLES])
 
 
 @lean_kernel

@@ -48,18 +48,18 @@ from .table import (
     learn_rows,
     part,
     predict_rows,
-    size_of,
 )
 
 # r² grows by this share as a category settles, half of it by this count. Else the samples that it
 # absorbed as minor would be new at every visit.
-SETTLED_GAIN = 0.5
+SETTLED_GAIN = 0.4
 SETTLING_COUNT = 150.0
+CENTRE_DOUBT = 0.75  # The reach grows by this share over the count, as the centre is uncertain.
 OWN_WIDTH = 4.0  # The match reaches this many of a box's variances beyond r²,
 MOST_WIDTH = 3.0  # but no farther than the edge of an evenly filled box of the largest size.
 # A young category answers a prediction only if no mature one is within this many r², or else
 # within this share of the data's variance.
-YOUTH_RADII = 3.0
+YOUTH_RADII = 4.0
 YOUTH_SHARE = 1.3
 FULL_JUMP = 12.0  # The squared distance across an evenly filled dimension of variance 1.
 
@@ -118,11 +118,12 @@ def closeness(square: float, reach: float) -> float:
 
 @inline_kernel
 def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
-    """Eq 3: n/(n + 1)·D² ≤ r² + 4σ², with σ² the box's variance toward the sample. Reports it."""
+    """Eq 3: D² ≤ (r² + 4σ²)(1 + ¾/n), with σ² the box's variance toward the sample; reported."""
     row, say, report = net.rows[slot], says(net), net.report
     weight = total = spreads = 0.0
     for index in range(len(say)):
         channel = net.channels[index]
+        report[MATCHES + index] = np.nan
         if has(sample, channel) and knows(row, channel):
             x, mean = part(sample, channel), mean_of(row, channel)
             factor = derived(net, FACTOR, channel)
@@ -137,7 +138,7 @@ def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
     width, most = OWN_WIDTH * spreads / (total * weight), MOST_WIDTH * net.work[LINE_LIMIT]
     radius = net.work[RADIUS] * (1 + SETTLED_GAIN * row[COUNT] / (row[COUNT] + SETTLING_COUNT))
     reach = radius + (min(width, most) if width > 0 else 0.0)
-    reach *= (row[COUNT] + 1) / row[COUNT]
+    reach *= 1 + CENTRE_DOUBT / row[COUNT]
     for entry in range(MATCHES, len(report)):
         if not np.isnan(report[entry]):
             report[entry] = closeness(report[entry], reach)
@@ -156,7 +157,7 @@ def derive(net: Arrays) -> None:
 
 @inline_kernel
 def update_global_weight(net: Arrays, sample: Floats) -> None:
-    """Eq 1. A sweep of grouping starts when the world has grown or the sample count has doubled."""
+    """Eq 1. A sweep of grouping starts anew when the world has grown."""
     change = weighted_change = UNCHANGED
     for channel in net.channels:
         if has(sample, channel):
@@ -168,27 +169,47 @@ def update_global_weight(net: Arrays, sample: Floats) -> None:
     if weighted_change != UNCHANGED:
         measure_explained(net)
     if weighted_change == GROWN:
-        net.state[NEXT_SWEEP] = 0
-    if net.state[UNSWEPT] < 1 and net.state[SAMPLES] >= net.state[NEXT_SWEEP]:
-        net.state[UNSWEPT], net.state[NEXT_SWEEP] = size_of(net), 2 * net.state[SAMPLES]
+        net.state[UNSWEPT] = net.state[NEXT_SWEEP] = 0
+
+
+@inline_kernel
+def youth_penalty(net: Arrays) -> float:
+    return float(min(YOUTH_RADII * net.work[RADIUS], YOUTH_SHARE * net.work[TOTAL]))
+
+
+@lean_kernel
+def mature_match(net: Arrays, sample: Floats, young: int) -> int:
+    """A mature category that matches a sample which the young winner does not, or -1.
+
+    In many dimensions, one of many young categories is always nearer by chance.
+    """
+    farthest = (1 + SETTLED_GAIN) * net.work[RADIUS]
+    slot, _ = search(net, sample, 2 * farthest, farthest, -1)
+    if slot >= 0 and resonates(net, sample, slot, False):
+        return slot
+    resonates(net, sample, young, False)  # The report is on the nearest.
+    return -1
 
 
 @inline_kernel
 def learn_sample(net: Arrays, sample: Floats) -> None:
     update_global_weight(net, sample)
-    weighted = share_says(net, sample)
+    weighted = share_says(net, sample)  # Channels without weight start no category if one exists.
     slot, rival = choose(net, sample, 0.0)
-    # Channels without weight start no category while there is one to join.
-    if slot < 0 or (not resonates(net, sample, slot, False) and weighted):
-        gap = np.inf if slot < 0 else distance_to(net, sample, net.rows[slot])
-        slot, rival = add_category(net, gap), -1
+    if slot < 0:
+        slot = add_category(net, np.inf)
+    elif not resonates(net, sample, slot, False) and weighted:
+        nearest, rival = slot, -1
+        slot = mature_match(net, sample, nearest) if net.rows[nearest, COUNT] < MATURE else -1
+        if slot < 0:
+            slot = add_category(net, distance_to(net, sample, net.rows[nearest]))
     learn_into(net, slot, sample)
     net.report[CATEGORY] = net.rows[slot, ID]
     if weighted and rival >= 0:
         crossed = net.rows[rival, ID] == net.state[LAST_ID] and is_small_step(net, sample)
         if belong_together(net, slot, rival, crossed):
             regroup(net, merge(net, slot, rival))
-    if net.state[UNSWEPT] >= 1:
+    if net.state[SAMPLES] >= net.state[NEXT_SWEEP]:
         sweep(net)
     net.state[LAST_ID] = net.report[CATEGORY]
     remember(net, sample)
@@ -197,8 +218,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
 @inline_kernel
 def predict_sample(net: Arrays, sample: Floats) -> None:
     share_says(net, sample)
-    penalty = min(YOUTH_RADII * net.work[RADIUS], YOUTH_SHARE * net.work[TOTAL])
-    slot, _ = choose(net, sample, penalty)
+    slot, _ = choose(net, sample, youth_penalty(net))
     if slot >= 0:
         resonates(net, sample, slot, True)
 

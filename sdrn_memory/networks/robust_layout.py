@@ -11,8 +11,7 @@ from .table import OPTIONS_HEADER, STATE_HEADER, Arrays
 VIGILANCE = OPTIONS_HEADER
 
 # Entries of the state: the share of the variance that lies between categories, how many slots the
-# current sweep has yet to visit, the sample count at which the next one starts, and the id that the
-# last sample got.
+# current sweep has yet to visit, the sample count at which it goes on, and the last sample's id.
 EXPLAINED, UNSWEPT, NEXT_SWEEP, LAST_ID = range(STATE_HEADER, STATE_HEADER + 4)
 STATE_EXTRAS = 4
 

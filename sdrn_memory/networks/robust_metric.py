@@ -48,11 +48,11 @@ UNCHANGED, REFINED, GROWN = range(3)
 COVERAGE = 0.04
 SIZE_SHARE = 0.5
 LINE_SHARE = 0.06
-RADIUS_FACTOR = 0.86  # r² over the variance of the data, in very many dimensions.
+RADIUS_FACTOR = 0.88  # r² over the variance of the data, in very many dimensions.
 LEAST_HALF_WIDTH = 0.45  # Of a box, in radii, for two dimensions.
-LEAST_VARIANCE = 0.08  # Of a category in a dimension, over r² times the data's.
+LEAST_VARIANCE = 0.15  # Of a category in a dimension, over r² times the data's.
 
-MOVE = 0.1  # A squared distance of this many r² is a move,
+MOVE = 0.05  # A squared distance of this many r² is a move,
 SMALL_STEP = 0.01  # and one of this many is no jump.
 SMOOTH = 0.03  # Added to the share of a dimension's variance that is noise,
 NOISY = 0.5  # and to the share that is not, so that neither is ever 0.
@@ -180,8 +180,8 @@ def refresh_units(box: Floats, history: Floats, size: int) -> None:
 
 @lean_kernel
 def looseness(vigilance: float) -> float:
-    """1 − ρ, relative to the default's."""
-    return 10 * max(1 - vigilance, 1e-12)
+    """(1 − ρ)/ρ, relative to that of the default, 0.9."""
+    return 9 * max(1 - vigilance, 1e-12) / max(vigilance, 1e-12)
 
 
 @lean_kernel
@@ -192,7 +192,7 @@ def radius_share(net: Arrays, vigilance: float, scale: float) -> float:
     Σ p/(1 + λp) for the λ that makes Π(1 + λp) = 1/q². For d equal shares that is q^(2/d).
     In many dimensions q says little about the radius, so ρ also acts on r directly.
     """
-    coverage = COVERAGE * looseness(vigilance)
+    coverage = min(COVERAGE * looseness(vigilance), 0.9)
     multiplier, radius = coverage**-2, 0.0
     for _ in range(30):  # Newton's method on ln λ, from above.
         excess, slope = 2 * math.log(coverage), 0.0
