@@ -23,7 +23,7 @@ from sdrn_memory.ros.node_process import NodeProcess, isolated_environment
 PARAMS_FILE = Path(str(files(__package__) / "demo.yaml"))
 # The first start compiles.
 PATIENCE_SECONDS = 300.0
-VIEWPOINT = (8.0, 6.0)
+VIEWPOINT = (6.2, 6.0)
 
 
 class Demo:
