@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import load
+from benchmarks.endurance import laps
 from benchmarks.recall import (
     FRAGMENTS,
     NOISE,
@@ -75,6 +76,9 @@ def observing(data: Path) -> Iterator[Row]:
         "d = 4, an event for each sample": clustered(100_000, {"x": 4}, 30, 1),
         "d = 32, an event for each sample": clustered(50_000, {"x": 32}, 30, 1),
         "d = 512, an event for each sample": clustered(10_000, {"x": 512}, 30, 1),
+        "d = 514, an event for ten samples": {
+            name: np.tile(values, (10, 1)) for name, values in next(laps(512, 0)).items()
+        },
         "borealtc_100hz in time order": load(data, "borealtc_100hz").channels,
     }
     for name, channels in streams.items():
@@ -96,7 +100,7 @@ def observing(data: Path) -> Iterator[Row]:
             f"{theirs:.1f} µs",
             f"{ours - theirs:.1f} µs more",
             "at most 10 µs more",
-            ours - theirs <= 10,
+            bool(ours - theirs <= 10),
         )
 
 
@@ -119,7 +123,8 @@ def filled(events: int, draw: Callable[[int, int], dict[str, Floats]]) -> Iterat
                 observe_all(memory, draw(1000, seed))
                 if memory.recall(limit=1)[0].event.id >= events:
                     break
-            memory.set_label(memory.recall(limit=1)[0].event.category, "dock")
+            first = {name: values[0] for name, values in draw(1, 0).items()}
+            memory.set_label(memory.network.predict_one(first).category, "dock")
         with Memory.open(path) as memory:
             yield memory
 

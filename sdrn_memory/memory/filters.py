@@ -128,8 +128,12 @@ def _by_label(view: View, label: str) -> Filter:
     with view.live.lock:
         labels = view.live.network.labels()
     named = [category for category, text in labels.items() if text == label]
-    seek_category, in_category = _by_category(view, named)
     seek_episode, in_episode = _by_episode_text(view, "label", label)
+    if not named:
+        return seek_episode, in_episode
+    seek_category, in_category = _by_category(view, named)
+    if seek_episode(LATEST) < 0:
+        return seek_category, in_category
     return (
         lambda upper: max(seek_category(upper), seek_episode(upper)),
         lambda rows: in_category(rows) | in_episode(rows),

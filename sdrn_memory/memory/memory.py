@@ -262,8 +262,7 @@ class Memory(Questions):
 
     def network_copy(self) -> Network:
         """The network as it is now, for work that takes long."""
-        with self.locked() as network:
-            return network.copy()
+        return self._opened.copy_network()
 
     def widen(self, categories: Iterable[int] | int, group_count: int | None = None) -> list[int]:
         """Every category that shares a group of the hierarchy with one of these.

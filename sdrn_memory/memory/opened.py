@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sdrn_memory.memory import database, files, store
 from sdrn_memory.memory.cache import Cache
-from sdrn_memory.memory.errors import AlreadyExistsError, LockedError, ReadOnlyError
+from sdrn_memory.memory.errors import AlreadyExistsError, LockedError, ReadOnlyError, StorageError
 from sdrn_memory.memory.live import Live
 from sdrn_memory.memory.search import HEADER_CACHE_BYTES
 from sdrn_memory.memory.sequences import TRACK_CACHE_BYTES, Track
@@ -21,6 +21,7 @@ from sdrn_memory.networks.channels import Ints
 # A file up to this size is read through when it is opened. In a larger one, a part is checked
 # whenever it is read.
 _CHECKED_BYTES = 32 << 20
+_VALUES_COPIED_IN_A_MOMENT = 100_000
 
 
 class Opened:
@@ -70,6 +71,20 @@ class Opened:
         """This instant's events."""
         with self.readers.connection() as db, database.transaction(db, "DEFERRED"):
             yield View(self.live, db)
+
+    def copy_network(self) -> Network:
+        """This instant's network. A large one comes from the file, so that no sample waits."""
+        live, writer = self.live, self.writer
+        with live.lock:
+            large = len(live.network) * live.columns.width > _VALUES_COPIED_IN_A_MOMENT
+        if large and writer:
+            with suppress(StorageError):  # Then the file is behind, and samples must wait.
+                live.touch()
+                writer.flush()
+                with self.view() as view:
+                    return store.read(view.db, None, self.path)[0]
+        with live.lock:
+            return live.network.copy()
 
     def copy_to(self, draft: Path) -> None:
         """Fill an empty file with this instant, as a memory that was closed there."""

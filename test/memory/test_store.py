@@ -207,6 +207,16 @@ def refused_or_true(path, sound, large):
         assert set(features) <= {row[4:] for row in plain(good.events())}
 
 
+@pytest.mark.parametrize("small_up_to", [0, 10**9])
+def test_a_copy_of_the_network_is_current_and_independent(memory, monkeypatch, small_up_to):
+    monkeypatch.setattr(opened, "_VALUES_COPIED_IN_A_MOMENT", small_up_to)
+    feed(memory, wander(200))
+    memory.tune(vigilance=0.95, weights={"look": 2})
+    copy = memory.network_copy()
+    assert [copy.learn_one(s).category for s in wander(200, 1)] == feed(memory, wander(200, 1))
+    assert copy.samples == memory.network.samples == 400
+
+
 def test_an_emptied_index_is_rebuilt(path):
     with Memory.read(write_memory(path)) as memory:
         before = plain(hit.event for hit in memory.recall(corner(2)))
