@@ -113,10 +113,12 @@ class Network(Catalogue):
         """The nearest category of each row, or -1 if there is none. Changes nothing."""
         parts = self._packer.checked_many(samples)
         ids = np.empty(count_rows(parts), np.int64)
-        _, predict = self._bound()
         for rows, packed, absent in self._packer.chunks(parts):
-            predict(self._net, packed, absent, ids[rows])
+            self._predict_chunk(packed, absent, ids[rows])
         return ids
+
+    def _predict_chunk(self, packed: Floats, absent: int, ids: Ints) -> None:
+        self._bound()[1](self._net, packed, absent, ids)
 
     @property
     def slices(self) -> dict[str, slice]:

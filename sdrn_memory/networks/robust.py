@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import robust_kernels, robust_layout
-from .channels import Channel, Floats
+from . import robust_batch, robust_kernels, robust_layout
+from .channels import Channel, Floats, Ints
 from .network import Kernel, Network
 from .table import RESOLUTION, SCALE
 
@@ -42,6 +42,9 @@ class RobustSDRN(Network):
 
     def _kernels(self) -> tuple[Kernel, Kernel]:
         return robust_kernels.learn, robust_kernels.predict
+
+    def _predict_chunk(self, packed: Floats, absent: int, ids: Ints) -> None:
+        robust_batch.predict_batch(self._net, packed, ids)
 
     def _block_widths(self, channel: Channel, size: int) -> tuple[int, int]:
         return 1 + 2 * size, robust_layout.state_width(size)

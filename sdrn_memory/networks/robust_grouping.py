@@ -29,6 +29,7 @@ from .robust_layout import (
 )
 from .robust_metric import looseness, pooled
 from .robust_search import cache_category, search, share_says
+from .robust_stay import end_stay
 from .table import COUNT, SAMPLES, Arrays, absorb, by_age, has, knows, may_merge, part, size_of
 
 DISTANCE_LIMIT = 12.0  # The largest D² of a merge, in r².
@@ -116,6 +117,7 @@ def merge(net: Arrays, slot: int, other: int) -> int:
     survivor = absorb(net, survivor, absorbed)
     cache_category(net, survivor)
     cache_category(net, absorbed)
+    end_stay(net)
     return survivor
 
 

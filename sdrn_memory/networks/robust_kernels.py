@@ -33,6 +33,7 @@ from .robust_layout import (
 )
 from .robust_metric import GROWN, UNCHANGED, derive_metric, is_small_step, observe, remember
 from .robust_search import MATURE, cache_all, distance_to, search, share_says
+from .robust_stay import end_stay, search_in_stream
 from .table import (
     CATEGORY,
     COUNT,
@@ -89,12 +90,13 @@ def misfit_of(net: Arrays, sample: Floats, slot: int) -> float:
 
 
 @inline_kernel
-def choose(net: Arrays, sample: Floats, penalty: float) -> tuple[int, int]:
-    """Eq 2: the winner and its rival, or -1. Between near rivals the boxes' shapes decide."""
-    slot, rival = search(net, sample, penalty, np.inf, -1)
+def better_fit(
+    net: Arrays, sample: Floats, slot: int, rival: int, predicting: bool
+) -> tuple[int, int]:
+    """Eq 2: the winner, then the loser. Between the nearest and a rival, their shapes decide."""
     if (
         rival >= 0
-        and (penalty == 0 or net.rows[rival, COUNT] >= MATURE)
+        and (not predicting or net.rows[rival, COUNT] >= MATURE)
         and misfit_of(net, sample, rival) < misfit_of(net, sample, slot)
     ):
         return rival, slot
@@ -116,7 +118,7 @@ def closeness(square: float, reach: float) -> float:
     return reach / (reach + square) if square < np.inf else 0.0
 
 
-@inline_kernel
+@lean_kernel
 def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
     """Eq 3: D² ≤ (r² + 4σ²)(1 + ¾/n), with σ² the box's variance toward the sample; reported."""
     row, say, report = net.rows[slot], says(net), net.report
@@ -153,6 +155,7 @@ def derive(net: Arrays) -> None:
     """Fill `work` and the cache from the state and the rows."""
     derive_metric(net)
     cache_all(net)
+    end_stay(net)
 
 
 @inline_kernel
@@ -195,11 +198,14 @@ def mature_match(net: Arrays, sample: Floats, young: int) -> int:
 def learn_sample(net: Arrays, sample: Floats) -> None:
     update_global_weight(net, sample)
     weighted = share_says(net, sample)  # Channels without weight start no category if one exists.
-    slot, rival = choose(net, sample, 0.0)
+    slot, rival = search_in_stream(net, sample)
+    slot, rival = better_fit(net, sample, slot, rival, False)
     if slot < 0:
         slot = add_category(net, np.inf)
+        end_stay(net)
     elif not resonates(net, sample, slot, False) and weighted:
         nearest, rival = slot, -1
+        end_stay(net)
         slot = mature_match(net, sample, nearest) if net.rows[nearest, COUNT] < MATURE else -1
         if slot < 0:
             slot = add_category(net, distance_to(net, sample, net.rows[nearest]))
@@ -218,7 +224,8 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
 @inline_kernel
 def predict_sample(net: Arrays, sample: Floats) -> None:
     share_says(net, sample)
-    slot, _ = choose(net, sample, youth_penalty(net))
+    slot, rival = search(net, sample, youth_penalty(net), np.inf, -1)
+    slot, _ = better_fit(net, sample, slot, rival, True)
     if slot >= 0:
         resonates(net, sample, slot, True)
 

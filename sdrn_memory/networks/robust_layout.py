@@ -22,12 +22,14 @@ STATE_LANES = 9
 
 # Entries of `work`, as squared distances: the variance of all the data, r², the least half-width
 # of a box, and the largest variance of a merged category, in all and along a line.
-TOTAL, RADIUS, LEAST_WIDTH, SIZE_LIMIT, LINE_LIMIT, WORK_HEADER = range(6)
+TOTAL, RADIUS, LEAST_WIDTH, SIZE_LIMIT, LINE_LIMIT = range(5)
+# The last winner, how many searches in a row found it, and the D² that is clear of all others.
+STAY_SLOT, STAY_LENGTH, CLEARING, WORK_HEADER = range(5, 9)
 # After them come each channel's say in the current search, and lanes as wide as a packed sample:
 # the factor of each squared difference, its root, the cache's origin, the least variance that a
-# category is credited with, and a category's centre to search from.
-FACTOR, ROOT, ORIGIN, FLOOR, PROBE = range(5)
-WORK_LANES = 5
+# category is credited with, a category's centre to search from, and the clearing's centre.
+FACTOR, ROOT, ORIGIN, FLOOR, PROBE, CLEARED = range(6)
+WORK_LANES = 6
 
 # The cache has a column for each slot and a row for each dimension, and then these two rows.
 TRUST, BOUND = -2, -1

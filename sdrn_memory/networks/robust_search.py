@@ -35,8 +35,12 @@ Found = tuple[int, float, float, int, float]
 RIVALRY = 3.0  # The second nearest is a rival if it is within this factor of the nearest.
 MATURE = 5  # A category with fewer samples is young.
 FIRST_ROWS = 8
+LAST_GUESSES = 4  # With all rows scanned, so many are measured best first, and the rest in turn.
+MEASURING_COST = 8  # The time to read a value from a category's row, over one from the cache.
 FAR = 1e15  # Scaled values are clipped here, which keeps the bounds finite and valid.
 ROUNDING = 2.0**-23
+
+NOTHING: Found = (-1, np.inf, np.inf, -1, np.inf)
 
 _MATURE_TRUST = np.float32(MATURE / (MATURE + 1))
 _ZERO = np.float32(0)
@@ -117,6 +121,13 @@ def rival_limit(found: Found) -> float:
 
 
 @inline_kernel
+def outcome(found: Found, reach: float) -> tuple[int, int]:
+    """The nearest slot and its rival, each -1 if it costs too much."""
+    first = found[0] if found[1] <= reach else -1
+    return first, found[3] if found[4] <= min(reach, rival_limit(found)) else -1
+
+
+@inline_kernel
 def add_rows(net: Arrays, sample: Floats, start: int, stop: int, bounds: Singles) -> float:
     """Add dimensions [start, stop) to the bounds; return the sample's squared length in them."""
     origin, root, say = whole(net, ORIGIN), whole(net, ROOT), says(net)
@@ -159,6 +170,12 @@ def most_promising(bounds: Singles, trust: Singles, penalty: Any) -> int:
 
 
 @inline_kernel
+def ceiling_of(found: Found, reach: float, length: float, rows: int) -> np.float32:
+    """The bound from which a category cannot be the nearest or its rival."""
+    return np.float32(with_rounding(min(reach, found[4], rival_limit(found)), length, rows))
+
+
+@lean_kernel
 def search(net: Arrays, sample: Floats, penalty: float, reach: float, skip: int) -> tuple[int, int]:
     """The cheapest slot other than `skip` with a cost up to `reach`, and its rival; -1 for none.
 
@@ -171,32 +188,31 @@ def search(net: Arrays, sample: Floats, penalty: float, reach: float, skip: int)
     bounds, trust = net.cache[BOUND][:columns], net.cache[TRUST]
     for slot in range(columns):
         bounds[slot] = 0 if slot < size and slot != skip else np.inf
-    found: Found = (-1, np.inf, np.inf, -1, np.inf)
+    found = NOTHING
     handicap = np.float32(penalty)
-    scanned, length, limit, measured, just_scanned = 0, 0.0, reach, 0, False
-    while True:
-        if not just_scanned and scanned < width:
-            stop = min(width, max(FIRST_ROWS, 2 * scanned))
-            length += add_rows(net, sample, scanned, stop, bounds)
-            scanned, measured, just_scanned = stop, 0, True
-        slot = most_promising(bounds, trust, handicap)
-        ceiling = with_rounding(limit, length, scanned)
-        if not least_cost(bounds[slot], trust[slot], handicap) < ceiling:
-            break
-        if measured < (4 if scanned == width else 1):
+    scanned, length, doubtful, guesses_left = 0, 0.0, size, LAST_GUESSES
+    while doubtful and guesses_left:
+        stop = min(width, scanned + max(FIRST_ROWS, scanned // 8 * 4))
+        length += add_rows(net, sample, scanned, stop, bounds)
+        scanned = stop
+        guesses_left -= scanned == width
+        if scanned == width or doubtful > size // 4:
+            slot = most_promising(bounds, trust, handicap)
+            ceiling = ceiling_of(found, reach, length, scanned)
+            if not least_cost(bounds[slot], trust[slot], handicap) < ceiling:
+                return outcome(found, reach)
             found = consider(net, sample, slot, penalty, found)
-            limit = min(reach, found[4], rival_limit(found))
             bounds[slot] = np.inf
-            measured += 1
-        elif scanned < width:
-            just_scanned = False
-        else:  # Many ties, or categories that lack the channels: no bound tells them apart.
-            for slot in range(size):
-                if least_cost(bounds[slot], trust[slot], handicap) < ceiling:
-                    found = consider(net, sample, slot, penalty, found)
+        ceiling = ceiling_of(found, reach, length, scanned)
+        doubtful = 0
+        for slot in range(columns):
+            doubtful += least_cost(bounds[slot], trust[slot], handicap) < ceiling
+        if scanned < width and doubtful * width * MEASURING_COST <= size * scanned:
             break
-    first = found[0] if found[1] <= reach else -1
-    return first, found[3] if found[4] <= min(reach, rival_limit(found)) else -1
+    for slot in range(size if doubtful else 0):
+        if least_cost(bounds[slot], trust[slot], handicap) < ceiling:
+            found = consider(net, sample, slot, penalty, found)
+    return outcome(found, reach)
 
 
 @inline_kernel

@@ -1,11 +1,14 @@
 """The pruned search finds what a plain scan of every category finds."""
 
+from itertools import pairwise
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sdrn_memory.networks import Channel, RobustSDRN
-from sdrn_memory.networks.robust_layout import FACTOR, RADIUS, whole
+from sdrn_memory.networks.robust_layout import CLEARING, FACTOR, RADIUS, whole
 from sdrn_memory.networks.robust_search import MATURE, RIVALRY, search, share_says
 from sdrn_memory.networks.table import ID
 
@@ -58,6 +61,48 @@ def test_the_winner_and_rival_are_those_of_a_full_scan(seed, sizes, spread, offs
             penalty = net._net.work[RADIUS] * (index % 3 == 0)
             assert pruned(net, cue, penalty) == plain_scan(net, cue, penalty)
         net.learn_one(sample)
+
+
+@given(
+    seed=st.integers(0, 10_000),
+    size=st.sampled_from([1, 3, 20]),
+    kinds=st.sampled_from([1, 2, 30, 400]),
+    spread=st.sampled_from([0, 0.02, 0.5]),
+    gaps=st.booleans(),
+)
+def test_a_batch_is_predicted_as_its_samples_are(seed, size, kinds, spread, gaps):
+    rng = np.random.default_rng(seed)
+    centres = rng.integers(8, size=(kinds, size + 2)) + 5e6
+    learned, asked = rng.normal(centres[rng.integers(kinds, size=(2, 600))], spread)
+    asked[::7] = (asked[::7] + learned[::7]) / 2
+    asked[::50] *= 1e30
+    net = RobustSDRN([Channel("a", weight=3), Channel("b")], 0.99)
+    if gaps:
+        net.learn_many({"a": learned[:20, :2] + 100})
+    net.learn_many({"a": learned[:, :2], "b": learned[:, 2:]})
+    for batch in ({"a": asked[:, :2], "b": asked[:, 2:]}, {"b": asked[:, 2:]}):
+        singly = [net.predict_one({k: v[i] for k, v in batch.items()}) for i in range(600)]
+        assert net.predict_many(batch).tolist() == [step.category for step in singly]
+
+
+@pytest.mark.parametrize("spread", [0.02, 0.12])
+def test_the_shortcut_for_a_stay_changes_nothing(spread):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(1100, 256))
+    net = RobustSDRN([Channel("a", 56), Channel("b", 200)], 0.99)
+    net.learn_many({"a": centres[:20, :56]})
+    net.learn_many({"a": centres[20:, :56], "b": centres[20:, 56:]})
+    twin, cleared = net.copy(), 0
+    stops = centres[rng.integers(60, size=12)]
+    # Stays, each followed by a slow walk most of the way to the next.
+    shares = np.append(np.zeros(15), np.linspace(0, 0.9, 15))[:, None]
+    path = np.vstack([(1 - shares) * here + shares * there for here, there in pairwise(stops)])
+    for index, row in enumerate(rng.normal(path, spread)):
+        sample = {"a": row[:56], "b": row[56:] if index % 13 else None}
+        twin.tune()  # Its scratch space starts afresh, so it always searches.
+        assert net.learn_one(sample) == twin.learn_one(sample)
+        cleared += net._net.work[CLEARING] > 0
+    assert cleared > 30
 
 
 def test_a_tie_goes_to_the_oldest_however_many_share_it():
