@@ -24,11 +24,11 @@ Method = Callable[[Dataset], Labels]
 
 # Each peer's setting with the best mean AMI on the eight streams, and those that --search tries.
 PEERS: dict[str, tuple[Callable[[float], peers.Peer], float, tuple[float, ...]]] = {
-    "Birch": (peers.Birch, 0.75, (0.5, 0.6, 0.7, 0.8, 0.9)),
-    "DBSTREAM": (peers.DBSTREAM, 0.8, (0.6, 0.8, 1.0, 1.2)),
-    "DenStream": (peers.DenStream, 0.6, (0.4, 0.55, 0.7, 0.85)),
-    "FuzzyART": (peers.FuzzyART, 0.85, (0.6, 0.7, 0.75, 0.8, 0.85, 0.9)),
-    "FusionART": (peers.FusionART, 0.7, (0.4, 0.5, 0.6, 0.7, 0.8)),
+    "Birch": (peers.Birch, 0.8, (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9)),
+    "DBSTREAM": (peers.DBSTREAM, 1.0, (0.8, 0.9, 1.0, 1.2)),
+    "DenStream": (peers.DenStream, 0.5, (0.45, 0.5, 0.55, 0.6, 0.7, 0.85)),
+    "FuzzyART": (peers.FuzzyART, 0.85, (0.6, 0.7, 0.8, 0.85, 0.9, 0.95)),
+    "FusionART": (peers.FusionART, 0.4, (0.3, 0.4, 0.55, 0.7)),
 }
 
 

@@ -56,7 +56,7 @@ def synthetic(size: int, kinds: int, vigilance: float, target: float) -> Iterato
     for order, rows in orders.items():
         name = f"d = {size}, {order}"
         timed = visits(centres, rows, noise)
-        yield Case(name, history, timed, vigilance, target, (2.5 * noise,), (0.92,))
+        yield Case(name, history, timed, vigilance, target, (3.5 * noise,), (0.92,))
 
 
 def real(data: Path, name: str) -> Iterator[Case]:
