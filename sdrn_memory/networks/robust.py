@@ -21,8 +21,8 @@ class RobustSDRN(Network):
     Neighbours merge when they overlap and stay small, or when their difference is minor.
 
     Args:
-        vigilance: ρ. The higher, the smaller the categories: 0.9 gives ten or twenty on most data,
-            and each further nine (0.99, 0.999) about ten times as many.
+        vigilance: ρ. The higher, the smaller the categories: 0.9 gives about ten places on a
+            patrol, and 0.99 several times as many.
         max_categories: At this many, the closest pair is grouped to make room.
 
     >>> net = RobustSDRN([Channel("position", 2, scale=10)])

@@ -27,7 +27,7 @@ from .robust_layout import (
     variance_of,
     whole,
 )
-from .robust_metric import looseness, pooled
+from .robust_metric import is_seen, looseness, pooled
 from .robust_search import cache_category, search, share_says
 from .robust_stay import end_stay
 from .table import COUNT, SAMPLES, Arrays, absorb, by_age, has, knows, may_merge, part, size_of
@@ -51,6 +51,7 @@ TIGHT_DISTANCE = 0.3
 TIGHT_RATIO = 50.0
 
 SWEEP_BUDGET = 1 << 15  # A sweep reads about this many values a sample; a large one takes longer.
+SWEEP_REST = 4  # The rest between sweeps, over the length of one.
 CASCADE = 16  # The most merges in a row, so that no sample takes long.
 
 
@@ -152,7 +153,7 @@ def half_width(net: Arrays, variance: float, count: float) -> float:
     return math.sqrt(3 * credit * variance + net.work[LEAST_WIDTH])
 
 
-@lean_kernel
+@inline_kernel
 def within(net: Arrays, slot: int) -> float:
     """A category's variance: the mean D² of its samples from its centre."""
     row, total, weight = net.rows[slot], 0.0, 0.0
@@ -252,13 +253,20 @@ def regroup(net: Arrays, slot: int) -> None:
 def sweep(net: Arrays) -> None:
     """Regroup one more category, so that those no sample visits also follow a change of scale.
 
-    A sweep hurries while it finds merges. The next starts when the sample count has doubled.
+    A sweep hurries while it finds merges.
     """
     size, state = size_of(net), net.state
     state[UNSWEPT] = (state[UNSWEPT] if 1 <= state[UNSWEPT] <= size else size) - 1
     regroup(net, int(state[UNSWEPT]))
-    pause = size * net.hints.shape[1] // SWEEP_BUDGET if size_of(net) == size else 0
-    state[NEXT_SWEEP] = state[SAMPLES] + (pause if state[UNSWEPT] else state[SAMPLES])
+    width = 0
+    for channel in net.channels:
+        width += channel.size if channel.weight > 0 and is_seen(net, channel) else 0
+    pause = 1 + size * width // SWEEP_BUDGET
+    if not state[UNSWEPT]:
+        pause *= SWEEP_REST * size
+    elif size_of(net) < size:
+        pause = 1
+    state[NEXT_SWEEP] = state[SAMPLES] + pause
 
 
 @lean_kernel

@@ -16,6 +16,7 @@ from .robust_grouping import (
     merge,
     regroup,
     sweep,
+    within,
 )
 from .robust_layout import (
     FACTOR,
@@ -24,6 +25,7 @@ from .robust_layout import (
     LINE_LIMIT,
     NEXT_SWEEP,
     RADIUS,
+    SCATTER,
     TOTAL,
     UNSWEPT,
     derived,
@@ -56,8 +58,6 @@ from .table import (
 SETTLED_GAIN = 0.4
 SETTLING_COUNT = 150.0
 CENTRE_DOUBT = 0.75  # The reach grows by this share over the count, as the centre is uncertain.
-OWN_WIDTH = 4.0  # The match reaches this many of a box's variances beyond r²,
-MOST_WIDTH = 3.0  # but no farther than the edge of an evenly filled box of the largest size.
 # A young category answers a prediction only if no mature one is within this many r², or else
 # within this share of the data's variance.
 YOUTH_RADII = 4.0
@@ -113,14 +113,27 @@ def jumps(net: Arrays, channel: Any, x: Floats, mean: Floats) -> float:
 
 
 @inline_kernel
-def closeness(square: float, reach: float) -> float:
+def closeness(square: float, edge: float) -> float:
     """1 at the centre, ½ at the edge of the match, 0 far away."""
-    return reach / (reach + square) if square < np.inf else 0.0
+    return edge / (edge + square) if square < np.inf else 0.0
+
+
+@inline_kernel
+def reach(net: Arrays, slot: int, variance: float) -> float:
+    """The largest D² that matches: r², plus what the box's own samples need.
+
+    That is four times its `variance` toward the sample, or two deviations of its samples' D².
+    """
+    count = net.rows[slot, COUNT]
+    radius = net.work[RADIUS] * (1 + SETTLED_GAIN * count / (count + SETTLING_COUNT))
+    width = max(4 * variance if variance > 0 else 0.0, 2 * within(net, slot) * net.work[SCATTER])
+    # A box at the size limit reaches no farther than its edge, √3 deviations from the centre.
+    return float((radius + min(width, 3 * net.work[LINE_LIMIT])) * (1 + CENTRE_DOUBT / count))
 
 
 @lean_kernel
 def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
-    """Eq 3: D² ≤ (r² + 4σ²)(1 + ¾/n), with σ² the box's variance toward the sample; reported."""
+    """Eq 3: whether a sample is within a category's reach. Fills the report."""
     row, say, report = net.rows[slot], says(net), net.report
     weight = total = spreads = 0.0
     for index in range(len(say)):
@@ -137,16 +150,13 @@ def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
                 weight += say[index]
                 total += say[index] * square
                 spreads += say[index] ** 2 * spread
-    width, most = OWN_WIDTH * spreads / (total * weight), MOST_WIDTH * net.work[LINE_LIMIT]
-    radius = net.work[RADIUS] * (1 + SETTLED_GAIN * row[COUNT] / (row[COUNT] + SETTLING_COUNT))
-    reach = radius + (min(width, most) if width > 0 else 0.0)
-    reach *= 1 + CENTRE_DOUBT / row[COUNT]
+    edge = reach(net, slot, spreads / (total * weight))
     for entry in range(MATCHES, len(report)):
         if not np.isnan(report[entry]):
-            report[entry] = closeness(report[entry], reach)
-    passed = bool(total / weight <= reach)
+            report[entry] = closeness(report[entry], edge)
+    passed = bool(total / weight <= edge)
     report[CATEGORY], report[RECOGNIZED] = row[ID], passed
-    report[NOVELTY] = 1 - closeness(total / weight, reach)
+    report[NOVELTY] = 1 - closeness(total / weight, edge)
     return passed
 
 

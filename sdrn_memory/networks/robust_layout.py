@@ -23,8 +23,9 @@ STATE_LANES = 9
 # Entries of `work`, as squared distances: the variance of all the data, r², the least half-width
 # of a box, and the largest variance of a merged category, in all and along a line.
 TOTAL, RADIUS, LEAST_WIDTH, SIZE_LIMIT, LINE_LIMIT = range(5)
+SCATTER = 5  # The deviation of D² from a centre, over its mean: √(2/d).
 # The last winner, how many searches in a row found it, and the D² that is clear of all others.
-STAY_SLOT, STAY_LENGTH, CLEARING, WORK_HEADER = range(5, 9)
+STAY_SLOT, STAY_LENGTH, CLEARING, WORK_HEADER = range(6, 10)
 # After them come each channel's say in the current search, and lanes as wide as a packed sample:
 # the factor of each squared difference, its root, the cache's origin, the least variance that a
 # category is credited with, a category's centre to search from, and the clearing's centre.

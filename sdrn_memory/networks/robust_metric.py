@@ -27,6 +27,7 @@ from .robust_layout import (
     PREVIOUS,
     RADIUS,
     ROOT,
+    SCATTER,
     SIZE_LIMIT,
     SPREAD,
     TOTAL,
@@ -254,6 +255,7 @@ def derive_metric(net: Arrays) -> None:
     vigilance = net.options[VIGILANCE]
     share = radius_share(net, vigilance, scale)
     net.work[TOTAL], net.work[RADIUS] = total, share * total
+    net.work[SCATTER] = math.sqrt(2 / dimensions)
     net.work[LEAST_WIDTH] = LEAST_HALF_WIDTH**2 * share * total * 2 / dimensions
     net.work[SIZE_LIMIT] = SIZE_SHARE * looseness(vigilance) * total
     net.work[LINE_LIMIT] = min(LINE_SHARE * dimensions / SIZE_SHARE, 1) * net.work[SIZE_LIMIT]

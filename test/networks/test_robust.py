@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import datasets
 from sdrn_memory.networks import Channel, RobustSDRN
 
 SEEDS = range(3)
@@ -111,7 +112,7 @@ def test_with_equal_weights_a_narrow_channel_counts_beside_a_wide_one():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_channel_of_weight_0_has_no_effect_on_categories(seed):
     batch = patrol(CORRIDORS, seed)
-    noise = np.random.default_rng(seed).standard_cauchy((800, 5))
+    noise = np.random.default_rng(seed).standard_cauchy((800, 4000))
     channels = [Channel("noise", weight=0), *map(Channel, batch)]
     assert learned(batch | {"noise": noise}, *channels)[1].tolist() == learned(batch)[1].tolist()
 
@@ -212,6 +213,14 @@ def test_a_second_lap_adds_at_most_5_percent(corners, names, vigilance):
     steps = [net.learn_one({name: second[name][i] for name in names}) for i in range(800)]
     assert 6 <= len(net) <= 1.05 * places
     assert np.mean([step.recognized for step in steps]) > 0.98
+
+
+def test_a_second_lap_of_a_real_building_adds_at_most_5_percent(data_dir):
+    lap = datasets.load(data_dir, "intel").channels
+    net, _ = learned(lap)
+    places = len(net)
+    net.learn_many(lap)
+    assert 6 <= len(net) <= 1.05 * places
 
 
 def test_with_a_scale_categories_keep_their_size():
