@@ -182,13 +182,15 @@ def search(net: Arrays, sample: Floats, penalty: float, reach: float, skip: int)
     `share_says` comes first.
     """
     size, width = size_of(net), len(sample)
-    if size == 0:
-        return -1, -1
+    found = NOTHING
+    if size <= min(COLUMN_GROUP, width // 2):  # So few are measured sooner than bounded.
+        for slot in range(size):
+            found = consider(net, sample, slot, penalty, found) if slot != skip else found
+        return outcome(found, reach)
     columns = -(-size // COLUMN_GROUP) * COLUMN_GROUP
     bounds, trust = net.cache[BOUND][:columns], net.cache[TRUST]
     for slot in range(columns):
         bounds[slot] = 0 if slot < size and slot != skip else np.inf
-    found = NOTHING
     handicap = np.float32(penalty)
     scanned, length, doubtful, guesses_left = 0, 0.0, size, LAST_GUESSES
     while doubtful and guesses_left:

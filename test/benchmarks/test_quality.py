@@ -16,5 +16,5 @@ def test_the_default_setting_agrees_with_the_true_classes(data_dir):
     method = partial(quality.second_pass, RobustSDRN)
     streams = [datasets.load(data_dir, name) for name in datasets.STREAMS]
     ami, ari, _ = np.mean([quality.measure(method, stream, 10) for stream in streams], axis=0)
-    assert ami >= 0.715  # Rounding differs between processors, and moves the mean by about 0.003.
+    assert ami >= 0.72
     assert ari >= 0.58
