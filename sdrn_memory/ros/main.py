@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # The longest that a query's Python code can keep a sample waiting at a time. The default is 5 ms.
 SWITCH_INTERVAL_SECONDS = 0.0002
+THREAD_END_SECONDS = 0.2
 
 
 class Process:
@@ -22,14 +23,20 @@ class Process:
     def __init__(self) -> None:
         self._exit_codes: SimpleQueue[int] = SimpleQueue()
         self._node: MemoryNode | None = None
+        self._threads: list[threading.Thread] = []
 
     def run(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self._exit_codes.put(0))
         self._start_thread(self._control)
         code = self._exit_codes.get()
-        if self._node is not None:
-            code = code or self._guarded(self._node.stop)
+        if self._node is None or code:
+            return code
+        code = self._guarded(self._node.stop)
+        for thread in self._threads:
+            thread.join(THREAD_END_SECONDS)
+        if not any(thread.is_alive() for thread in self._threads):
+            self._guarded(self._node.leave_graph)
         return code
 
     def _control(self) -> None:
@@ -56,7 +63,9 @@ class Process:
             if code := self._guarded(work):
                 self._exit_codes.put(code)
 
-        threading.Thread(target=run_until_failure, daemon=True).start()
+        thread = threading.Thread(target=run_until_failure, daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
     @staticmethod
     def _guarded(work: Callable[[], None]) -> int:

@@ -42,26 +42,37 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         self._memory_services: Services | None = None
         self._failure: Exception | None = None
         self._refuse_impossible_transitions()
+        self._requests = SingleThreadedExecutor(context=self.context)
+        self._requests.add_node(self)
+        self._is_stopping = self._has_opened = False
 
     def run(self) -> None:
-        """Activate if `autostart` is set, raising what prevents it, and serve for ever."""
-        executor = SingleThreadedExecutor(context=self.context)
-        executor.add_node(self)
+        """Activate if `autostart` is set, raising what prevents it, and serve until `stop`."""
         if self._settings["autostart"]:
             for transition in (self.trigger_configure, self.trigger_activate):
                 transition()
                 if self._failure is not None:
                     raise self._failure
-        while self.context.ok():
+        while not self._is_stopping:
             # A service may be cleaned up while a request is being answered.
             with suppress(InvalidHandle):
-                executor.spin_once()
+                self._requests.spin_once()
 
     def stop(self) -> None:
-        """From any thread: learn what has arrived, and close the memory."""
-        # While it is still being configured, no sample has been taken.
-        if self._live is not None:
-            self.pump.call(self._close).result()
+        """From any thread: learn what has arrived, close the memory, and let both threads end."""
+        self._is_stopping = True
+        self._requests.shutdown(timeout_sec=0)
+        closed = self.pump.call(self._close)
+        self.pump.call(self.pump.stop)
+        # While it is still being configured, no sample has been taken, and compiling may take long.
+        if self._has_opened:
+            closed.result()
+
+    def leave_graph(self) -> None:
+        """Once both threads have ended. Without it, peers take 3 s to find the next node."""
+        self._state_machine.destroy_when_not_in_use()
+        self.destroy_node()
+        self.context.shutdown()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._transition("configure", self._open)
@@ -96,7 +107,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         self.get_logger().info("configuring; the first start ever compiles, for up to a minute")
         live = LiveMemory(self, self._settings, self.pump, self._workers, self._receive_clock)
         self._memory_services = Services(self, live, self.pump, self._workers)
-        self._live = live
+        self._live, self._has_opened = live, True
         self._workers.call(self._prepare_for_queries)
 
     def _activate(self) -> None:
