@@ -1,6 +1,7 @@
 # A Nav2 robot on patrol: where it is on the map, and what its lidar sees there.
 /**:
   ros__parameters:
+    vigilance: 0.97    # Places of a few metres; the default gives a handful for the whole site.
     # One sample twice a second, whether the robot drives or stands.
     sampling: {rate: 2.0}
     markers: {channel: place}

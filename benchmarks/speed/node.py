@@ -129,7 +129,7 @@ def compare(folder: Path, size: int, clusters: int, vigilance: float) -> Iterato
         yield row(f"Node p99 latency {name}", "{:.2f} ms", mine, theirs, *verdict)
     more = (mine := np.median(ours.start)) - (theirs := np.median(bare.start))
     yield row("Node start", "{:.2f} s", mine, theirs, f"{more:+.2f} s", "+1.5 s", more <= 1.5)
-    for what, part, most in [("at full rate", "cores", 1.25), ("idle", "idle", 0.02)]:
+    for what, part, most in [("at full rate", "cores", 1.0), ("idle", "idle", 0.02)]:
         mine, theirs = (np.median(getattr(each, part)) for each in (ours, bare))
         target = "one core" if part == "cores" else "next to none"
         verdict = (f"{mine:.2f} cores", target, mine <= most)

@@ -1,6 +1,7 @@
 # The simulated robot of the demo.
 /**:
   ros__parameters:
+    vigilance: 0.97
     channels:
       pose:
         topic: odom

@@ -1,5 +1,7 @@
 """Threads for slow services, so that one long answer holds up no other."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -10,6 +12,8 @@ import rclpy.task
 from rclpy.executors import Executor
 
 Result = TypeVar("Result")
+
+NICENESS = 10
 
 
 def fulfil(future: "Future[Result]", job: Callable[[], Result]) -> None:
@@ -47,5 +51,7 @@ class Workers:
         return result
 
     def _work(self) -> None:
+        if sys.platform == "linux":  # Where niceness is a thread's own, samples go first.
+            os.nice(NICENESS)
         while True:
             fulfil(*self._jobs.get())
