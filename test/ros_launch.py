@@ -1,6 +1,7 @@
 """What the launch tests share."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,9 @@ def including(launch_file, **arguments):
     """A test description that includes an installed launch file, and the test's ROS home."""
     home = tempfile.TemporaryDirectory()
     os.environ.update(isolated_environment(Path(home.name)))
+    # A pip install of ROS has no setup.bash to set these.
+    os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     path = get_package_share_path("sdrn_memory") / "launch" / launch_file
     include = IncludeLaunchDescription(str(path), launch_arguments=arguments.items())
     return LaunchDescription([include, ReadyToTest()]), {"home": home}
