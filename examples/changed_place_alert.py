@@ -5,11 +5,12 @@ look cannot draw a sample to another one. Let the robot learn its round, then se
 `learning` parameter to false, so that a change stays a change.
 """
 
-from contextlib import suppress
+import signal
+import threading
 
 import rclpy
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sdrn_memory.msg import Category
 from std_msgs.msg import String
 
@@ -19,7 +20,10 @@ DIFFERENT = 0.15
 
 
 def main() -> None:
-    rclpy.init()
+    # rclpy's own Ctrl-C handler would shut ROS down under a callback that is about to publish.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    stopped = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: stopped.set())
     node = Node("changed_place_alert")
     alerts = node.create_publisher(String, "alert", 10)
 
@@ -31,8 +35,8 @@ def main() -> None:
             alerts.publish(String(data=f"{place} looks different in: {', '.join(changed)}"))
 
     node.create_subscription(Category, "sdrn_memory/category", check, 100)
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(node)
+    while not stopped.is_set():
+        rclpy.spin_once(node, timeout_sec=0.2)
 
 
 if __name__ == "__main__":

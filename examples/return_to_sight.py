@@ -4,19 +4,23 @@ Publish an appearance vector on `find`, and the place where it was seen goes out
 which Nav2 drives to. The memory needs the channels `appearance` and `pose`, as in the demo.
 """
 
-from contextlib import suppress
+import signal
+import threading
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sdrn_memory.msg import Feature
 
 from sdrn_memory.ros import MemoryClient
 
 
 def main() -> None:
-    rclpy.init()
+    # rclpy's own Ctrl-C handler would shut ROS down under a callback that is waiting for an answer.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    stopped = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: stopped.set())
     node = Node("return_to_sight")
     goals = node.create_publisher(PoseStamped, "goal_pose", 1)
 
@@ -30,9 +34,10 @@ def main() -> None:
         goal.pose.position.x, goal.pose.position.y = hits[0].event.features["pose"][:2].tolist()
         goals.publish(goal)
 
-    with MemoryClient(node) as memory, suppress(KeyboardInterrupt, ExternalShutdownException):
+    with MemoryClient(node) as memory:
         node.create_subscription(Feature, "find", find, 1)
-        rclpy.spin(node)
+        while not stopped.is_set():
+            rclpy.spin_once(node, timeout_sec=0.2)
 
 
 if __name__ == "__main__":

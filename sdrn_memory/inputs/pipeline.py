@@ -132,6 +132,10 @@ class Pipeline:
             self._rated = self._sampled = now
         elif now <= self._now - JUMP:
             self._follow_clock_back(self._now - now)
+        elif self._now == self._skew == 0 and now > JUMP:
+            # Simulated time reads 0 until its first message, whose leap is no wait for anything.
+            self._skew, now = -now, 0
+            (self._timeline or self._lockstep).lag += self._skew
         now = self._now = max(now, self._now)
         self._next_check = now + _CHECK_PERIOD
         for intake in self._in_order:

@@ -83,6 +83,21 @@ class TestSameStamps:
         late = [(at + 5, c, m) for at, c, m in burst(("b", i + 1, i) for i in range(3000))]
         assert_paired(rig(AB).play(early + late, finish=False), 3000)
 
+    @pytest.mark.parametrize("early", [1, 2, 3])
+    def test_messages_that_come_before_simulated_time_begins_are_paired(self, rig, early):
+        pair = rig(AB)
+        for count, (at, channel, message) in enumerate(
+            burst((c, START + i, i) for i in range(20) for c in "ab")
+        ):
+            pair.feed(channel, message, at if count >= early else 0)
+        assert_paired(pair, 20)
+
+    def test_a_headerless_message_keeps_its_time_once_simulated_time_begins(self, rig, make):
+        one = rig({"a": {}})
+        for at in (0, START, START + 1):
+            one.feed("a", make("std_msgs/Float64", data=1), at)
+        assert [time for time, _ in one.samples] == [0, START, START + 1]
+
     def test_the_end_of_a_burst_waits_for_dds_to_send_it_again(self, rig):
         events = burst((c, i + 1, i) for i in range(300) for c in "ab")
         lost = events[-19::2]

@@ -78,6 +78,8 @@ def test_a_bag_replayed_live_gives_the_categories_of_learn(bench, data_dir, tmp_
     bag = data_dir / "bags" / "plotjuggler_imu_pose"
     topics = {"imu": "/imu", "pose": "/pose", "battery": "/battery"}
     parameters = {"channels": {name: {"topic": topic} for name, topic in topics.items()}}
+    # The replay runs some twenty times too fast, and so do the waits on its clock.
+    parameters["sampling"] = {"timeout": 60}
     config = write_params(tmp_path / "offline.yaml", parameters)
     offline_file = tmp_path / "offline.db"
     assert main(["learn", str(bag), "--config", str(config), "--output", str(offline_file)]) == 0
