@@ -211,17 +211,21 @@ def test_markers_show_each_category_light_the_current_one_and_drop_merged_ones(b
     wait_until(lambda: heard)
     current = bench.send(a=ROWS[100:, :2], b=ROWS[100:, 2:])[-1].category
     bench.client.set_label(current, "dock")
+    markers = {(ns, id) for ns in ("boxes", "ids") for id in bench.client.categories()}
 
-    wait_until(lambda: any(marker.text == f"{current}:dock" for marker in scene(heard).values()))
+    wait_until(lambda: set(scene(heard)) == markers)
+    wait_until(lambda: scene(heard)["ids", current].text == f"{current}:dock")
+    wait_until(lambda: lit(scene(heard)) == [current])
 
-    boxes = {id: marker for (ns, id), marker in scene(heard).items() if ns == "boxes"}
-    assert set(boxes) == set(bench.client.categories())
-    assert max(boxes, key=lambda id: boxes[id].color.a) == current
-    box, table = boxes[current], library_steps()[0].categories()
+    box, table = scene(heard)["boxes", current], library_steps()[0].categories()
     centre = table.centres["a"][table.ids.tolist().index(current)]
     assert (box.pose.position.x, box.pose.position.y) == pytest.approx(centre)
     assert (box.color.r, box.color.g, box.color.b) == pytest.approx(colour(current))
     assert box.header.frame_id == "odom"
+
+
+def lit(shown):
+    return [id for (ns, id), marker in shown.items() if ns == "boxes" and marker.color.a > 0.5]
 
 
 def scene(arrays):
