@@ -21,6 +21,7 @@ from sdrn_memory import msg
 from sdrn_memory.ros import MemoryClient
 from sdrn_memory.ros.convert import NS, time_message
 from sdrn_memory.ros.node_process import NodeProcess
+from sdrn_memory.ros.workers import interrupt
 
 # A cold start compiles.
 START_SECONDS = 240
@@ -175,5 +176,6 @@ class Bench(ExitStack):
 
     def _stop_spinning(self):
         self._spinning = False
-        self._executor.shutdown()
+        interrupt(self._executor)
         self._thread.join()
+        self._executor.shutdown()

@@ -24,6 +24,7 @@ from sdrn_memory.ros import codes, convert, qos
 from sdrn_memory.ros.id_table import IdTable
 from sdrn_memory.ros.outputs import GROUPINGS_KEPT
 from sdrn_memory.ros.service_names import SERVICES
+from sdrn_memory.ros.workers import interrupt
 
 UINT32_MAX = 2**32 - 1
 
@@ -206,8 +207,9 @@ class MemoryClient:
         if self._closed:
             return
         self._closed = True
-        self._executor.shutdown()
+        interrupt(self._executor)
         self._thread.join()
+        self._executor.shutdown()
         self._node.destroy_node()
         if self._owns_context:
             self._node.context.try_shutdown()

@@ -19,7 +19,7 @@ from sdrn_memory.ros.live_memory import LiveMemory
 from sdrn_memory.ros.parameters import changed_settings, declare_settings
 from sdrn_memory.ros.pump import Pump
 from sdrn_memory.ros.services import Services
-from sdrn_memory.ros.workers import Workers
+from sdrn_memory.ros.workers import Workers, interrupt
 
 NODE_NAME = "sdrn_memory"
 WORKERS = 3
@@ -61,7 +61,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
     def stop(self) -> None:
         """From any thread: learn what has arrived, close the memory, and let both threads end."""
         self._is_stopping = True
-        self._requests.shutdown(timeout_sec=0)
+        interrupt(self._requests)
         closed = self.pump.call(self._close)
         self.pump.call(self.pump.stop)
         # While it is still being configured, no sample has been taken, and compiling may take long.
@@ -70,6 +70,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
 
     def leave_graph(self) -> None:
         """Once both threads have ended. Without it, peers take 3 s to find the next node."""
+        self._requests.shutdown()
         self._state_machine.destroy_when_not_in_use()
         self.destroy_node()
         self.context.shutdown()

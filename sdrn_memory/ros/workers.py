@@ -37,6 +37,11 @@ async def outcome(future: "Future[Result]", executor: Executor) -> Result:
     return future.result()
 
 
+def interrupt(executor: Executor) -> None:
+    """Make `spin_once` return in another thread. `wake` does not, and `shutdown` races with it."""
+    executor.create_task(lambda: None)
+
+
 class Workers:
     """Daemon threads, unlike ThreadPoolExecutor's: a long query must not delay the exit."""
 

@@ -2,10 +2,8 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2, which pip has for Linux on x86-64 only")
 
-import threading
-
 from rclpy.qos import QoSProfile
-from ros_bench import DEPTH, wait_until
+from ros_bench import DEPTH
 from std_msgs.msg import Int32
 
 from sdrn_memory.ros.pump import BATCH, PUMPED, Pump
@@ -28,9 +26,8 @@ def test_a_backlog_is_delivered_in_order_of_arrival_and_before_a_later_job(bench
     seen_by_job = pump.call(lambda: len(delivered))
     pump.call(pump.stop)
 
-    threading.Thread(target=pump.run, daemon=True).start()
+    pump.run()
 
-    wait_until(seen_by_job.done)
     assert seen_by_job.result() == count
     assert delivered == sorted(delivered)
     assert [number for _, number in delivered] == list(range(count))
