@@ -38,7 +38,7 @@ class Demo:
         )
 
     def run(self, laps: int) -> None:
-        print("Starting the node. The first start compiles, for up to a minute.", flush=True)
+        print("Starting the node. The first start compiles, for a minute or so.", flush=True)
         with self._running_node():
             for lap in range(1, laps + 1):
                 self._drive(f"lap {lap}")

@@ -105,7 +105,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         return TransitionCallbackReturn.SUCCESS
 
     def _open(self) -> None:
-        self.get_logger().info("configuring; the first start ever compiles, for up to a minute")
+        self.get_logger().info("configuring; the first start ever compiles, for a minute or so")
         live = LiveMemory(self, self._settings, self.pump, self._workers, self._receive_clock)
         self._memory_services = Services(self, live, self.pump, self._workers)
         self._live, self._has_opened = live, True
