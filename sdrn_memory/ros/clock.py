@@ -1,6 +1,5 @@
 """The node's time, read without a call into rcl for each message."""
 
-import time
 from typing import Any
 
 from rclpy.node import Node
@@ -30,9 +29,6 @@ class ReceiveClock:
 
     def at(self, system_ns: int) -> int:
         return self._simulated_ns if self.simulated else system_ns
-
-    def now(self) -> int:
-        return self.at(time.time_ns())
 
     def _on_clock(self, message: Any, arrival: int, sequence: int | None) -> None:
         self._simulated_ns = nanoseconds(message.clock)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from sdrn_memory.networks.channels import Floats
 
 # x0, y0, x1, y1 in metres: the outer walls, the inner ones with their doors, and some furniture.
 WALLS = np.array(

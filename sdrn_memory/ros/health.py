@@ -12,7 +12,6 @@ from sdrn_memory.ros import qos
 from sdrn_memory.ros.subscriptions import ChannelSubscription
 
 LOG_PERIOD_SECONDS = 10.0
-DIAGNOSTICS_TOPIC = "/diagnostics"
 
 
 class ThrottledLog:
@@ -45,12 +44,7 @@ class Diagnostics:
         self._node = node
         self._name = node.get_fully_qualified_name().lstrip("/")
         self._failures: dict[str, int] = {}
-        self._publisher = node.create_publisher(
-            DiagnosticArray,
-            DIAGNOSTICS_TOPIC,
-            10,
-            qos_overriding_options=qos.overrides(node, DIAGNOSTICS_TOPIC, "publisher"),
-        )
+        self._publisher = qos.advertise(node, DiagnosticArray, "/diagnostics", 10)
 
     def publish(
         self,

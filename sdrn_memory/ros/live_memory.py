@@ -74,14 +74,12 @@ class LiveMemory:
             subscription.follow_graph()
 
     def deactivate(self) -> None:
-        while self._subscriptions:
-            self._subscriptions.popitem()[1].close()
-        self._pipeline.finish()
+        self._stop_listening()
         self._pipeline = self._new_pipeline(self.memory)
 
     def close(self) -> None:
         with self._resources:
-            self.deactivate()
+            self._stop_listening()
 
     def apply(self, settings: Settings) -> None:
         """Take on changed weights, vigilance or `learning`."""
@@ -127,6 +125,11 @@ class LiveMemory:
             self._drawing = None
         if not self._drawing and now >= self._next_drawing and self._markers.is_watched:
             self._drawing = self._workers.call(self._draw)
+
+    def _stop_listening(self) -> None:
+        while self._subscriptions:
+            self._subscriptions.popitem()[1].close()
+        self._pipeline.finish()
 
     def _replace(self, cause: str, replace: Any, *arguments: str) -> str:
         self._pipeline.finish()

@@ -11,7 +11,6 @@ from sdrn_memory.inputs.spatial import spatial_axes, spatial_channel
 from sdrn_memory.memory import Memory
 from sdrn_memory.ros import qos
 
-TOPIC = "~/markers"
 # Publishing holds the GIL, so a large memory goes out in pieces.
 MARKERS_PER_MESSAGE = 100
 THINNEST_METRES = 0.05
@@ -31,10 +30,7 @@ class Markers:
 
     def __init__(self, node: Node, channel: str, frame_id: str) -> None:
         self._node, self._channel, self._frame_id = node, channel, frame_id
-        options = qos.overrides(node, TOPIC, "publisher")
-        self._publisher = node.create_publisher(
-            MarkerArray, TOPIC, 1000, qos_overriding_options=options
-        )
+        self._publisher = qos.advertise(node, MarkerArray, "~/markers", 1000)
         self._viewers: set[bytes] = set()
         self._shown: dict[int, Box] = {}
 

@@ -69,7 +69,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
             closed.result()
 
     def leave_graph(self) -> None:
-        """Once both threads have ended. Without it, peers take 3 s to find the next node."""
+        """Once both threads have ended. Without it, peers go on seeing a node that is gone."""
         self._requests.shutdown()
         self._state_machine.destroy_when_not_in_use()
         self.destroy_node()

@@ -4,7 +4,6 @@ from array import array
 
 from rclpy.node import Node
 from rclpy.publisher import Publisher
-from rclpy.qos import QoSProfile
 from std_msgs.msg import String
 
 from sdrn_memory import msg
@@ -21,10 +20,10 @@ class Outputs:
 
     def __init__(self, node: Node, depth: int) -> None:
         self._node = node
-        self._category = self._advertise(msg.Category, "~/category", QoSProfile(depth=depth))
-        self._event = self._advertise(msg.Event, "~/event", QoSProfile(depth=depth))
-        self._changed = self._advertise(String, "~/changed", qos.latched(1))
-        self._grouping = self._advertise(msg.Grouping, "~/grouping", qos.latched(GROUPINGS_KEPT))
+        self._category = qos.advertise(node, msg.Category, "~/category", depth)
+        self._event = qos.advertise(node, msg.Event, "~/event", depth)
+        self._changed = qos.advertise(node, String, "~/changed", qos.latched(1))
+        self._grouping = self._advertise_groupings()
         # Making a message costs more than learning the sample, so one is filled again and again.
         self._message = msg.Category()
 
@@ -61,14 +60,11 @@ class Outputs:
     def drop_groupings(self) -> None:
         """Keep a replaced memory's merges from those who join later."""
         self._node.destroy_publisher(self._grouping)
-        self._grouping = self._advertise(msg.Grouping, "~/grouping", qos.latched(GROUPINGS_KEPT))
+        self._grouping = self._advertise_groupings()
 
     def close(self) -> None:
         for publisher in (self._category, self._event, self._changed, self._grouping):
             self._node.destroy_publisher(publisher)
 
-    def _advertise(self, message_type: type, topic: str, profile: QoSProfile) -> Publisher:
-        options = qos.overrides(self._node, topic, "publisher")
-        return self._node.create_publisher(
-            message_type, topic, profile, qos_overriding_options=options
-        )
+    def _advertise_groupings(self) -> Publisher:
+        return qos.advertise(self._node, msg.Grouping, "~/grouping", qos.latched(GROUPINGS_KEPT))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import (
     DurabilityPolicy,
     HistoryPolicy,
@@ -46,6 +47,12 @@ def overrides(node: Node, topic: str, role: str) -> QoSOverridingOptions:
     """
     given = node.get_parameters_by_prefix(f"{PREFIX}.{node.resolve_topic_name(topic)}.{role}")
     return QoSOverridingOptions([QoSPolicyKind[policy.upper()] for policy in given])
+
+
+def advertise(node: Node, message_type: type, topic: str, profile: QoSProfile | int) -> Publisher:
+    """A publisher that takes the user's overrides."""
+    options = overrides(node, topic, "publisher")
+    return node.create_publisher(message_type, topic, profile, qos_overriding_options=options)
 
 
 def check_overrides(parameters: Mapping[str, Any]) -> None:
