@@ -7,8 +7,8 @@ links the two most active categories at each sample, and merges a linked pair wh
 import numpy as np
 from numpy.typing import NDArray
 
-from sdrn_memory.networks.jit import kernel
-from sdrn_memory.networks.sdrn_kernels import grow, match
+from sdrn_memory.core.jit import kernel
+from sdrn_memory.networks.sdrn.kernels import grow, match
 
 Array = NDArray[np.float64]
 

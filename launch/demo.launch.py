@@ -17,7 +17,7 @@ NAMESPACE = "demo"
 def generate_launch_description() -> LaunchDescription:
     memory_arguments = {
         "namespace": NAMESPACE,
-        "params_file": str(files("sdrn_memory.ros") / "demo.yaml"),
+        "params_file": str(files("sdrn_memory.ros.demo") / "demo.yaml"),
     }
     return LaunchDescription(
         [

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.networks import MODELS, Channel, Network
-from sdrn_memory.networks.channels import Floats, Ints
 
 try:
     from sklearn.base import BaseEstimator, ClusterMixin

@@ -7,6 +7,7 @@ from functools import cache, reduce
 import numpy as np
 import pytest
 
+from sdrn_memory.app import build
 from sdrn_memory.config import Settings
 
 SECOND = 1_000_000_000
@@ -117,10 +118,11 @@ class Rig:
         for name, keys in channels.items():
             flat |= {f"channels.{name}.{k}": value for k, value in {"topic": name, **keys}.items()}
         self.settings = Settings.from_parameters(flat)
-        self.memory = self.settings.open_memory(path)
+        self.memory = build.open_memory(self.settings, path)
         self.samples, self.categories, self.jumps, self.problems = [], [], [], []
         try:
-            self.pipeline = self.settings.pipeline(
+            self.pipeline = build.pipeline(
+                self.settings,
                 self.memory,
                 on_step=self._record,
                 on_jump=lambda: self.jumps.append(len(self.samples)),

@@ -18,15 +18,16 @@ from rclpy.parameter_client import AsyncParameterClient
 from rclpy.qos import QoSProfile
 
 from sdrn_memory import msg
+from sdrn_memory.core.limits import SECOND
 from sdrn_memory.ros import MemoryClient
-from sdrn_memory.ros.convert import NS, time_message
-from sdrn_memory.ros.node_process import NodeProcess
-from sdrn_memory.ros.workers import interrupt
+from sdrn_memory.ros.interface.convert import time_message
+from sdrn_memory.ros.node.process import NodeProcess
+from sdrn_memory.ros.node.workers import interrupt
 
 # A cold start compiles.
 START_SECONDS = 240
 DEPTH = 10_000
-EPOCH = 1_700_000_000 * NS
+EPOCH = 1_700_000_000 * SECOND
 
 
 def wait_until(condition, seconds=30):
@@ -131,7 +132,7 @@ class Bench(ExitStack):
         before = len(self.categories)
         samples = list(zip(*rows.values(), strict=True))
         for sample in samples:
-            self._stamp += NS // 10
+            self._stamp += SECOND // 10
             for publisher, values in zip(publishers, sample, strict=True):
                 publisher.publish(feature(self._stamp, values))
         return self.heard(before + len(samples))[before:]

@@ -10,7 +10,7 @@ from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch_testing.actions import ReadyToTest
 
-from sdrn_memory.ros.node_process import isolated_environment
+from sdrn_memory.ros.node.process import isolated_environment
 
 
 def including(launch_file, **arguments):

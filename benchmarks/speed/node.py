@@ -20,8 +20,8 @@ from benchmarks.speed import bare_node
 from benchmarks.speed.measure import Row
 from benchmarks.speed.node_driver import Caller, Driver
 from sdrn_memory import Channel, Memory, RobustSDRN, msg, srv
-from sdrn_memory.ros.convert import channel_messages
-from sdrn_memory.ros.node_process import isolated_environment
+from sdrn_memory.ros.interface.convert import channel_messages
+from sdrn_memory.ros.node.process import isolated_environment
 
 ROUNDS = 3
 RATE_SAMPLES = 30_000
@@ -108,7 +108,7 @@ def compare(folder: Path, size: int, clusters: int, vigilance: float) -> Iterato
         "storage.directory": folder,
         "vigilance": vigilance,
     }
-    node = ["-m", "sdrn_memory.ros.main", "--ros-args"]
+    node = ["-m", "sdrn_memory.ros.node.main", "--ros-args"]
     node += [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
     ours, bare = Timings(), Timings()
     for _ in range(ROUNDS):

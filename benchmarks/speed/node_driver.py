@@ -12,7 +12,8 @@ from rclpy.serialization import serialize_message
 from sdrn_memory.msg import Feature
 
 from benchmarks.speed.bare_node import DEPTH
-from sdrn_memory.ros.convert import NS, doubles
+from sdrn_memory.core.limits import SECOND
+from sdrn_memory.ros.interface.convert import doubles
 
 IN_FLIGHT = 200
 PATIENCE_SECONDS = 300
@@ -76,7 +77,7 @@ class Driver:
     def _send(self) -> None:
         message = self._messages[self._sent % len(self._messages)]
         self._sent += 1
-        stamp = STAMP.pack(*divmod(time.time_ns(), NS))
+        stamp = STAMP.pack(*divmod(time.time_ns(), SECOND))
         self._publisher.publish(message[:4] + stamp + message[4 + STAMP.size :])
 
     def _take(self, seconds: float) -> Sequence[float]:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.speed.measure import Row, best_seconds
-from sdrn_memory.networks import SDRN, Categories, Channel, Network, QuadraticART, dendrogram
+from sdrn_memory.networks import SDRN, Categories, Channel, Network, QuadraticART
+from sdrn_memory.networks.hierarchy import dendrogram
 
 Batch = dict[str, NDArray[np.float64]]
 Job = Callable[[], object]

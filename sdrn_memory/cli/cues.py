@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sdrn_memory.cli.filters import parse_vector
-from sdrn_memory.inputs.tables import Table
+from sdrn_memory.inputs.files.tables import Table
 from sdrn_memory.memory import MAX_CUE_LENGTH, Memory
 
 # For each channel, its values at each step.

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("the demo needs ROS 2 (rclpy), which pip has for Linux on x86-64 only")
     from sdrn_memory.cli.report import write_report
     from sdrn_memory.memory import Memory, MemoryDirectory
-    from sdrn_memory.ros.demo import run_demo
+    from sdrn_memory.ros.demo.demo import run_demo
 
     args.output.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=args.output))

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.memory import EventTable, Filters, Memory
-from sdrn_memory.networks.channels import Floats, Ints
 
 # A spreadsheet would run a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@")

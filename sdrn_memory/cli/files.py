@@ -23,7 +23,7 @@ def read_memory(path: Path) -> "Memory":
 
 def check_output(path: Path, memory: Path, overwrite: bool) -> None:
     """Refuse a path that is not free. A memory and its side files are never replaced."""
-    from sdrn_memory.memory.files import SIDE_SUFFIXES
+    from sdrn_memory.memory.storage.files import SIDE_SUFFIXES
 
     real = Path(os.path.realpath(path))
     if not real.parent.is_dir():
@@ -41,7 +41,7 @@ def check_output(path: Path, memory: Path, overwrite: bool) -> None:
 @contextmanager
 def whole_file(path: Path) -> Iterator[TextIO]:
     """A text file that appears at `path` only once it is complete."""
-    from sdrn_memory.memory.files import draft_for
+    from sdrn_memory.memory.storage.files import draft_for
 
     path = Path(os.path.realpath(path))
     with draft_for(path) as draft:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from sdrn_memory.cli.files import add_memory_argument, read_memory
 from sdrn_memory.cli.printing import add_json_argument, print_json, print_table, printable
-from sdrn_memory.cli.times import moment
+from sdrn_memory.report.times import moment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -42,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from sdrn_memory.cli import offline
     from sdrn_memory.config.parameter_file import NodeParameters, read_parameters
-    from sdrn_memory.memory import Memory, files
+    from sdrn_memory.memory import Memory
+    from sdrn_memory.memory.storage import files
 
     if not args.input.exists():
         raise FileNotFoundError(f"{args.input} does not exist")

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
+from sdrn_memory.app import build
 from sdrn_memory.config import Settings
 from sdrn_memory.config.declaration import suggestion
 from sdrn_memory.config.parameter_file import NodeParameters
+from sdrn_memory.core.limits import SECOND
 from sdrn_memory.inputs import ChannelStatus
-from sdrn_memory.inputs.message_types import short_type
-from sdrn_memory.inputs.options import SECOND
-from sdrn_memory.inputs.tables import Row, Table, learn_rows
+from sdrn_memory.inputs.encoders.message_types import short_type
+from sdrn_memory.inputs.files.tables import Row, Table, learn_rows
 from sdrn_memory.memory import Memory
 
 if TYPE_CHECKING:
-    from sdrn_memory.inputs.bags import Bag
+    from sdrn_memory.inputs.files.bags import Bag
 
 # A robot's own file may freeze its memory, yet serve to make that memory too.
 _ALWAYS = {"learning": True, "storage.read_only": False}
@@ -34,7 +35,7 @@ def is_bag(path: Path) -> bool:
 def config_for_bag(path: Path, definitions: Sequence[Path]) -> str:
     """A parameter file for the bag's usable topics."""
     from sdrn_memory.config.from_bag import suggest_config
-    from sdrn_memory.inputs.bags import open_bag
+    from sdrn_memory.inputs.files.bags import open_bag
 
     with open_bag(path, definitions) as bag:
         return suggest_config(bag)
@@ -44,7 +45,7 @@ def learn_bag(
     path: Path, config: NodeParameters, definitions: Sequence[Path], output: Path
 ) -> list[str]:
     """Learn the bag into a new file; return what the user should know about its channels."""
-    from sdrn_memory.inputs.bags import open_bag
+    from sdrn_memory.inputs.files.bags import open_bag
 
     settings = Settings.from_parameters(config.parameters | _ALWAYS)
     with open_bag(path, definitions) as bag:
@@ -53,10 +54,10 @@ def learn_bag(
             channels.setdefault(_find_topic(bag, settings, name, config.node), []).append(name)
         total = sum(bag.topics[topic].messages for topic in channels)
         with (
-            settings.open_memory(output) as memory,
+            build.open_memory(settings, output) as memory,
             tqdm(bag.messages(channels), total=total, unit=" messages", **_PROGRESS) as messages,
         ):
-            pipeline = settings.pipeline(memory)
+            pipeline = build.pipeline(settings, memory)
             feed = pipeline.feed
             for topic, message_type, received, message in messages:
                 for name in channels[topic]:
@@ -88,10 +89,10 @@ def learn_table(path: Path, config: NodeParameters, output: Path) -> list[str]:
             settings = _table_settings(table, config.parameters)
             rows = table.rows(settings.channel_names)
             first = list(islice(rows, _ROWS_FOR_PACE))
-            options = settings.memory_options()
+            options = build.memory_options(settings)
             if "episodes.gap" not in config.parameters:
                 options["episode_gap"] = max(options["episode_gap"], _pause_among(first))
-            with Memory.open(output, settings.network(), **options) as memory:
+            with Memory.open(output, build.network(settings), **options) as memory:
                 learn_rows(memory, chain(first, rows), table.has_episodes)
                 if not memory.network.samples:
                     raise ValueError("there are no rows of numbers under the header")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sdrn_memory.cli.files import add_memory_argument, read_memory
 from sdrn_memory.cli.filters import add_filter_arguments, filters_from
 from sdrn_memory.cli.printing import add_json_argument, print_json, print_table
-from sdrn_memory.cli.times import duration, moment
+from sdrn_memory.report.times import duration, moment
 
 if TYPE_CHECKING:
     from sdrn_memory.memory import Event, Hit, Memory
@@ -153,8 +153,8 @@ def _next(memory: "Memory", args: argparse.Namespace) -> _Answer:
 
 
 def _page(args: argparse.Namespace) -> slice:
+    from sdrn_memory.core.checks import integer
     from sdrn_memory.memory import MAX_RESULTS
-    from sdrn_memory.networks.channels import integer
 
     limit = integer("limit", args.limit, 1, MAX_RESULTS)
     offset = integer("offset", args.offset, 0, MAX_RESULTS - limit)

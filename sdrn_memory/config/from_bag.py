@@ -5,10 +5,10 @@ from contextlib import closing
 from itertools import islice, pairwise
 from typing import Any
 
-from sdrn_memory.config.settings import MAX_CHANNELS
-from sdrn_memory.inputs.bags import Bag
-from sdrn_memory.inputs.fields import numeric_fields
-from sdrn_memory.inputs.message_types import KNOWN_TYPES, short_type
+from sdrn_memory.core.limits import MAX_CHANNELS
+from sdrn_memory.inputs.encoders.fields import numeric_fields
+from sdrn_memory.inputs.encoders.message_types import KNOWN_TYPES, short_type
+from sdrn_memory.inputs.files.bags import Bag
 
 _NOT_SENSORS = ("rcl_interfaces/", "rosgraph_msgs/", "tf2_msgs/", "diagnostic_msgs/", "bond/")
 _NOT_VECTORS = re.compile(r"visualization_msgs/.*|.*/(\w*Image|PointCloud2?|OccupancyGrid)")

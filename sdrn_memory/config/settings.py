@@ -1,21 +1,16 @@
-"""A validated set of settings, and the network, memory and pipeline that they describe."""
+"""A validated set of settings."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sdrn_memory.config.declaration import Declaration, suggestion
 from sdrn_memory.config.keys import CHANNEL, GENERAL
+from sdrn_memory.core.limits import MAX_CHANNELS
 
-if TYPE_CHECKING:
-    from sdrn_memory.inputs import Pipeline
-    from sdrn_memory.memory import Memory
-    from sdrn_memory.networks import Channel, Network, Step
-
-MAX_CHANNELS = 64
 _ROS_OWN_KEYS = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")
 _CHANNEL_KEY = re.compile(r"channels\.([^.]*)\.(.*)", re.DOTALL)
 _CHANNEL_NAME = re.compile(r"[\w-]{1,64}")
@@ -101,66 +96,6 @@ class Settings:
                     "channels.<name>.weight can"
                 )
         return Settings(given, self.channel_names)
-
-    def network(self) -> Network:
-        """A new, empty network."""
-        from sdrn_memory.networks import MODELS
-
-        keys = ["vigilance", "max_categories", *(key for key in GENERAL if GENERAL[key].models)]
-        options = {key: self[key] for key in keys if self[key] is not None}
-        return MODELS[self["model"]](
-            list(map(self._network_channel, self.channel_names)), **options
-        )
-
-    def memory_options(self) -> dict[str, Any]:
-        """The keywords for `Memory.open`."""
-        keys = {
-            "read_only": "storage.read_only",
-            "learning": "learning",
-            "episode_gap": "episodes.gap",
-            "max_age": "storage.max_age",
-            "max_size_mb": "storage.max_size_mb",
-        }
-        return {option: self[key] for option, key in keys.items() if self[key] is not None}
-
-    def open_memory(self, path: str | Path) -> Memory:
-        """The memory at `path`, resumed if it exists."""
-        from sdrn_memory.memory import Memory
-
-        return Memory.open(path, self.network(), **self.memory_options())
-
-    def pipeline(
-        self,
-        memory: Memory,
-        *,
-        on_step: Callable[[int, Step], None] | None = None,
-        on_jump: Callable[[], None] | None = None,
-        on_problem: Callable[[str, str], None] | None = None,
-    ) -> Pipeline:
-        """The path from messages to `memory`. ValueError if it was made from other fields."""
-        from sdrn_memory.inputs import Pipeline, Sampling, Source
-
-        sources = [
-            Source(name, **{key: self[f"channels.{name}.{key}"] for key in Source._fields[1:]})
-            for name in self.channel_names
-        ]
-        sampling = Sampling(
-            rate=self["sampling.rate"],
-            trigger=self["sampling.trigger"],
-            timeout=self["sampling.timeout"],
-            queue_depth=self["queue_depth"],
-        )
-        return Pipeline(memory, sources, sampling, on_step, on_jump, on_problem)
-
-    def _network_channel(self, name: str) -> Channel:
-        from sdrn_memory.networks import Channel
-
-        values = self.channel(name)
-        for key in ("resolution", "scale"):
-            if isinstance(values[key], tuple):
-                values[key] *= len(values["reduce"])
-        keys = ("weight", "resolution", "scale", "vigilance", "learning_rate")
-        return Channel(name, **{key: values[key] for key in keys})
 
     def _declaration(self, key: str) -> Declaration:
         if key in self._declared:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sdrn_memory.inputs.converter import Converter
-from sdrn_memory.inputs.fields import FieldError, field_names
-from sdrn_memory.inputs.message_types import PLAIN_TYPES, short_type
-from sdrn_memory.inputs.options import SECOND, Source, Vector
+from sdrn_memory.core.limits import SECOND
+from sdrn_memory.inputs.encoders.converter import Converter
+from sdrn_memory.inputs.encoders.fields import FieldError, field_names
+from sdrn_memory.inputs.encoders.message_types import PLAIN_TYPES, short_type
+from sdrn_memory.inputs.options import Source, Vector
 from sdrn_memory.memory import Memory
 
 BAD_MESSAGE = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError)

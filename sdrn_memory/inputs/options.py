@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-SECOND = 1_000_000_000
+from sdrn_memory.core.limits import SECOND
 
 Vector = Any
 """A tuple of numbers or a one-dimensional array."""

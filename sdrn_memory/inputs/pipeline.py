@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from sdrn_memory.inputs.converter import warm_up
+from sdrn_memory.core.limits import SECOND
+from sdrn_memory.inputs.encoders.converter import warm_up
 from sdrn_memory.inputs.intake import ChannelStatus, Intake
-from sdrn_memory.inputs.lockstep import Lockstep
-from sdrn_memory.inputs.options import SECOND, Sample, Sampling, Source, Vector
-from sdrn_memory.inputs.sampler import NEVER, Lane, Sampler
-from sdrn_memory.inputs.stamps import JUMP
-from sdrn_memory.inputs.timeline import Timeline
+from sdrn_memory.inputs.options import Sample, Sampling, Source, Vector
+from sdrn_memory.inputs.sync.lockstep import Lockstep
+from sdrn_memory.inputs.sync.sampler import NEVER, Lane, Sampler
+from sdrn_memory.inputs.sync.stamps import JUMP
+from sdrn_memory.inputs.sync.timeline import Timeline
 from sdrn_memory.memory import Memory
 from sdrn_memory.networks import Step
 

@@ -1,7 +1,6 @@
 """Events, episodes, recall and the file that keeps them."""
 
-from sdrn_memory.memory.directory import MemoryDirectory
-from sdrn_memory.memory.errors import (
+from sdrn_memory.core.errors import (
     AlreadyExistsError,
     DamagedError,
     ForeignError,
@@ -13,9 +12,10 @@ from sdrn_memory.memory.errors import (
     StorageError,
     UnreadableError,
 )
-from sdrn_memory.memory.filters import Filters
-from sdrn_memory.memory.limits import MAX_CUE_LENGTH, MAX_RESULTS
+from sdrn_memory.core.limits import MAX_CUE_LENGTH, MAX_RESULTS
+from sdrn_memory.memory.directory import MemoryDirectory
 from sdrn_memory.memory.memory import DEFAULT_EPISODE_GAP, Memory
+from sdrn_memory.memory.recall.filters import Filters
 from sdrn_memory.memory.records import (
     Episode,
     EpisodeHit,

@@ -5,9 +5,9 @@ import time
 from itertools import count
 from pathlib import Path
 
-from sdrn_memory.memory.files import SIDE_SUFFIXES
-from sdrn_memory.memory.limits import MAX_FILE_NAME_BYTES
+from sdrn_memory.core.limits import MAX_FILE_NAME_BYTES
 from sdrn_memory.memory.memory import Memory
+from sdrn_memory.memory.storage.files import SIDE_SUFFIXES
 from sdrn_memory.networks import Network
 
 _LIVE_NAME = "memory.db"

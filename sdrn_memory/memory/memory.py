@@ -11,19 +11,21 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import Any
 
-from sdrn_memory.memory import files, limits, opened
-from sdrn_memory.memory.errors import AlreadyExistsError, NotFoundError
-from sdrn_memory.memory.filters import Filters, listed
-from sdrn_memory.memory.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES
-from sdrn_memory.memory.live import Live
+from sdrn_memory.core import checks
+from sdrn_memory.core.checks import positive
+from sdrn_memory.core.errors import AlreadyExistsError, NotFoundError
+from sdrn_memory.core.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES
+from sdrn_memory.memory import opened
 from sdrn_memory.memory.opened import Opened
-from sdrn_memory.memory.questions import Questions
+from sdrn_memory.memory.recall.filters import Filters, listed
+from sdrn_memory.memory.recall.questions import Questions
+from sdrn_memory.memory.recall.view import events_of
+from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.records import Event, Status
+from sdrn_memory.memory.storage import files
 from sdrn_memory.memory.upkeep import Retention
-from sdrn_memory.memory.view import events_of
 from sdrn_memory.memory.warm_up import warm_up_recording
 from sdrn_memory.networks import Channel, Network, Step
-from sdrn_memory.networks.channels import positive
 from sdrn_memory.networks.packing import Sample
 
 DEFAULT_EPISODE_GAP = 30.0
@@ -160,7 +162,7 @@ class Memory(Questions):
         the disk then fails, samples are only recognised until it has caught up.
         """
         if type(stamp) is not int or not EARLIEST <= stamp <= LATEST:
-            stamp = limits.stamp("a stamp", stamp)
+            stamp = checks.stamp("a stamp", stamp)
         with self._gate:
             if self._closed:
                 raise self._closed_error()
@@ -178,7 +180,7 @@ class Memory(Questions):
 
     def begin_episode(self, label: str | None = None) -> int:
         """End the episode in progress and begin one that gaps in time do not end; give its id."""
-        label = limits.text("label", label)
+        label = checks.text("label", label)
         with self._changing() as live:
             live.end_episode()
             return live.recorder.begin_episode(label, marked=True)
@@ -188,7 +190,7 @@ class Memory(Questions):
 
         A label replaces the one that it began with. An episode without events is not kept.
         """
-        outcome, label = limits.text("outcome", outcome), limits.text("label", label)
+        outcome, label = checks.text("outcome", outcome), checks.text("label", label)
         with self._changing() as live:
             if (episode := live.recorder.open_episode) < 0:
                 raise NotFoundError("no episode is in progress")
@@ -204,7 +206,7 @@ class Memory(Questions):
 
     def set_label(self, category: int, label: str) -> None:
         """Name a category; "" removes the name. Differently named categories never merge."""
-        label = limits.text("label", label)
+        label = checks.text("label", label)
         with self._changing() as live:
             live.network.set_label(category, label)
 

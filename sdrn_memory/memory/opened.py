@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from sdrn_memory.memory import database, files, store
-from sdrn_memory.memory.cache import Cache
-from sdrn_memory.memory.errors import AlreadyExistsError, LockedError, ReadOnlyError, StorageError
-from sdrn_memory.memory.live import Live
-from sdrn_memory.memory.search import HEADER_CACHE_BYTES
-from sdrn_memory.memory.sequences import TRACK_CACHE_BYTES, Track
-from sdrn_memory.memory.store import RESERVED_IDS, Counters, Facts
+from sdrn_memory.core.arrays import Ints
+from sdrn_memory.core.errors import AlreadyExistsError, LockedError, ReadOnlyError, StorageError
+from sdrn_memory.memory.recall.cache import Cache
+from sdrn_memory.memory.recall.search import HEADER_CACHE_BYTES
+from sdrn_memory.memory.recall.sequences import TRACK_CACHE_BYTES, Track
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.recording.live import Live
+from sdrn_memory.memory.storage import database, files, store
+from sdrn_memory.memory.storage.store import RESERVED_IDS, Counters, Facts
+from sdrn_memory.memory.storage.writer import Writer
 from sdrn_memory.memory.upkeep import Retention, Upkeep
-from sdrn_memory.memory.view import View
-from sdrn_memory.memory.writer import Writer
 from sdrn_memory.networks import Network
-from sdrn_memory.networks.channels import Ints
 
 # A file up to this size is read through when it is opened. In a larger one, a part is checked
 # whenever it is read.

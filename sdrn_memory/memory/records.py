@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from sdrn_memory.networks.channels import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, slots=True, eq=False)

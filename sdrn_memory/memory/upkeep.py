@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdrn_memory.memory import blocks, index
-from sdrn_memory.memory.blocks import Mask
-from sdrn_memory.memory.filters import Filters, choose, is_among
-from sdrn_memory.memory.limits import EARLIEST
-from sdrn_memory.memory.live import Live
-from sdrn_memory.memory.rows import CATEGORY, END, EPISODE, ID
-from sdrn_memory.memory.view import View
-from sdrn_memory.memory.writer import Worker, Writer
-from sdrn_memory.networks.channels import Ints, positive
+from sdrn_memory.core.arrays import Ints, Mask
+from sdrn_memory.core.checks import positive
+from sdrn_memory.core.limits import EARLIEST
+from sdrn_memory.memory.recall import index
+from sdrn_memory.memory.recall.filters import Filters, choose, is_among
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.recording.live import Live
+from sdrn_memory.memory.storage import blocks
+from sdrn_memory.memory.storage.rows import CATEGORY, END, EPISODE, ID
+from sdrn_memory.memory.storage.writer import Worker, Writer
 
 _UPKEEP_SECONDS = 0.5
 # Removal means indexing anew, so retention works in strides: by age, at most this often...

@@ -5,9 +5,10 @@ Unlike running a kernel, that holds the GIL. Each has one signature, which is gi
 
 import numpy as np
 
-from sdrn_memory.memory import cue, index_kernels, recorder, sequences
-from sdrn_memory.networks import dendrogram
-from sdrn_memory.networks.jit import bind
+from sdrn_memory.core.jit import bind
+from sdrn_memory.memory.recall import cue, index_kernels, sequences
+from sdrn_memory.memory.recording import recorder
+from sdrn_memory.networks.hierarchy import dendrogram
 
 # Integers, floats and singles of 1, 2 or 3 dimensions.
 _I1, _I2 = np.zeros(1, np.int64), np.zeros((1, 1), np.int64)

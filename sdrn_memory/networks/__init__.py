@@ -1,12 +1,12 @@
 """Online clustering of multi-channel samples. Needs only NumPy, SciPy and numba."""
 
-from .channels import Channel
-from .dendrogram import Dendrogram
-from .network import Network
-from .quadratic import QuadraticART
-from .results import Categories, Grouping, State, Step
-from .robust import RobustSDRN
-from .sdrn import SDRN
+from sdrn_memory.core.channel import Channel
+from sdrn_memory.networks.hierarchy.dendrogram import Dendrogram
+from sdrn_memory.networks.network import Network
+from sdrn_memory.networks.quadratic.network import QuadraticART
+from sdrn_memory.networks.results import Categories, Grouping, State, Step
+from sdrn_memory.networks.robust.network import RobustSDRN
+from sdrn_memory.networks.sdrn.network import SDRN
 
 MODELS: dict[str, type[Network]] = {
     model.model: model for model in (RobustSDRN, SDRN, QuadraticART)

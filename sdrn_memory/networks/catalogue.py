@@ -8,11 +8,24 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from . import table
-from .channels import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_TOTAL_SIZE, Channel, Floats, Ints, integer
-from .ledger import FORGOTTEN, MAX_ID, Ledger
-from .results import State
-from .table import COUNT, ID, LABEL, NEXT_ID, ROW_HEADER, SAMPLES, SIZE, STATE_HEADER, Arrays
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.channel import Channel
+from sdrn_memory.core.checks import integer
+from sdrn_memory.core.limits import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_TOTAL_SIZE
+from sdrn_memory.networks import table
+from sdrn_memory.networks.ledger import FORGOTTEN, MAX_ID, Ledger
+from sdrn_memory.networks.results import State
+from sdrn_memory.networks.table import (
+    COUNT,
+    ID,
+    LABEL,
+    NEXT_ID,
+    ROW_HEADER,
+    SAMPLES,
+    SIZE,
+    STATE_HEADER,
+    Arrays,
+)
 
 Self = TypeVar("Self", bound="Catalogue")
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .channels import Ints, integer
+from sdrn_memory.core.arrays import Ints
+from sdrn_memory.core.checks import integer
 
 MAX_ID = 2**53  # Kernels hold ids as float64.
 FORGOTTEN = -1

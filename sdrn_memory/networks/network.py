@@ -8,13 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .catalogue import Catalogue, sized_like
-from .channels import Channel, Floats, Ints, integer, number
-from .dendrogram import Dendrogram, Fields, build_dendrogram
-from .jit import bind
-from .packing import Packer, Sample, count_rows
-from .results import Categories, Grouping, Step
-from .table import CHANNEL, COUNT, ID, IS_NEW, MATCHES, MERGES, REFUSED, SIZE, Arrays
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.channel import Channel
+from sdrn_memory.core.checks import integer, number
+from sdrn_memory.core.jit import bind
+from sdrn_memory.networks.catalogue import Catalogue, sized_like
+from sdrn_memory.networks.hierarchy.dendrogram import Dendrogram, Fields, build_dendrogram
+from sdrn_memory.networks.packing import Packer, Sample, count_rows
+from sdrn_memory.networks.results import Categories, Grouping, Step
+from sdrn_memory.networks.table import (
+    CHANNEL,
+    COUNT,
+    ID,
+    IS_NEW,
+    MATCHES,
+    MERGES,
+    REFUSED,
+    SIZE,
+    Arrays,
+)
 
 Kernel = Callable[[Arrays, Floats, int, Ints], int]
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .channels import Channel, Floats
+from sdrn_memory.core.arrays import Floats
+from sdrn_memory.core.channel import Channel
 
 Sample = Mapping[str, Any]
 

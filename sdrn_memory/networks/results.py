@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .channels import Channel, Floats, Ints
-from .table import CATEGORY, IS_NEW, MATCHES, NOVELTY, RECOGNIZED
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.channel import Channel
+from sdrn_memory.networks.table import CATEGORY, IS_NEW, MATCHES, NOVELTY, RECOGNIZED
 
 
 class Grouping(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .channels import MAX_VALUE, Floats, Ints
-from .jit import inline_kernel, lean_kernel, template
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.jit import inline_kernel, lean_kernel, template
+from sdrn_memory.core.limits import MAX_VALUE
 
 # Columns of a category's row. GAP is the last known distance to its nearest neighbour.
 ID, LABEL, COUNT, GAP, ROW_HEADER = range(5)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sdrn_memory.ros.client import MemoryClient
+    from sdrn_memory.ros.client.client import MemoryClient
 
 __all__ = ["MemoryClient"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     # On demand, so that the node's signal handlers are in place before the slow imports.
     if name != "MemoryClient":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from sdrn_memory.ros.client import MemoryClient
+    from sdrn_memory.ros.client.client import MemoryClient
 
     return MemoryClient

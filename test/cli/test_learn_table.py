@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from input_rig import FEATURE, SECOND, START, Rig, rosbags_message
 
 from sdrn_memory.cli.main import main
-from sdrn_memory.inputs.tables import Table
+from sdrn_memory.inputs.files.tables import Table
 from sdrn_memory.memory import Memory
 from sdrn_memory.networks import Channel, RobustSDRN
 

@@ -12,11 +12,11 @@ from scipy.spatial.distance import squareform
 
 from sdrn_memory import Channel, Memory
 from sdrn_memory.cli.report import write_report
-from sdrn_memory.cli.report.channels import explained
-from sdrn_memory.cli.report.plot import Axis
-from sdrn_memory.cli.report.tree import _pruned
-from sdrn_memory.colours import colour
+from sdrn_memory.core.colours import colour
 from sdrn_memory.networks import MODELS
+from sdrn_memory.report.channels import explained
+from sdrn_memory.report.plot import Axis
+from sdrn_memory.report.tree import _pruned
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sdrn_memory.app import build
 from sdrn_memory.config import Settings
 from sdrn_memory.config.keys import CHANNEL, GENERAL
 from sdrn_memory.config.manual import settings_page
@@ -81,7 +82,7 @@ def test_declared_values_give_the_same_settings_again():
 
 def test_settings_reach_the_network():
     chosen = {"model": "sdrn", "vigilance": 0.7, "slope": 2, "channels.pose.scale": [1, 2]}
-    network = Settings.from_parameters(BASE | chosen).network()
+    network = build.network(Settings.from_parameters(BASE | chosen))
     assert (network.model, network.channels[0].scale) == ("sdrn", (1, 2))
     assert (network.settings()["vigilance"], network.settings()["slope"]) == (0.7, 2)
 
@@ -115,7 +116,7 @@ SCALARS = st.one_of(
 @given(st.dictionaries(KEYS, SCALARS | st.lists(SCALARS, max_size=3), min_size=1, max_size=2))
 def test_any_settings_are_refused_in_one_line_or_make_a_network(changes):
     try:
-        network = Settings.from_parameters(BASE | changes).network()
+        network = build.network(Settings.from_parameters(BASE | changes))
     except ValueError as error:
         assert len(str(error).splitlines()) == 1
     else:

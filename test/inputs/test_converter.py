@@ -7,7 +7,7 @@ import pytest
 from input_rig import START, yaw
 from pytest import approx
 
-from sdrn_memory.inputs.message_types import KNOWN_TYPES
+from sdrn_memory.inputs.encoders.message_types import KNOWN_TYPES
 
 INF, NAN = math.inf, math.nan
 UPRIGHT = [1, 0, 0, 0, 1, 0]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sdrn_memory.inputs.fields import find_parts, numeric_fields
+from sdrn_memory.inputs.encoders.fields import find_parts, numeric_fields
 
 
 def pick(message, path):

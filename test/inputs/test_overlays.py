@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from input_rig import typestore
 
-from sdrn_memory.inputs.fields import field_names
+from sdrn_memory.inputs.encoders.fields import field_names
 
 pytest.importorskip("rosbags")
 
-from sdrn_memory.inputs.bags import open_bag
-from sdrn_memory.inputs.overlays import decoder
+from sdrn_memory.inputs.files.bags import open_bag
+from sdrn_memory.inputs.files.overlays import decoder
 
 
 def plain(value):
@@ -100,7 +100,7 @@ def test_real_bags(data_dir, monkeypatch, name, topic):
             return [message for *_, message in bag.messages([topic])]
 
     quick = read()
-    monkeypatch.setattr("sdrn_memory.inputs.overlays._MAX_SHAPES", 0)
+    monkeypatch.setattr("sdrn_memory.inputs.files.overlays._MAX_SHAPES", 0)
     slow = read()
     assert type(quick[-1]) is not type(slow[-1])
     assert plain(quick) == plain(slow)

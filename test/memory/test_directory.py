@@ -14,8 +14,8 @@ from sdrn_memory.memory import (
     MismatchError,
     NotFoundError,
     ReadOnlyError,
-    files,
 )
+from sdrn_memory.memory.storage import files
 from sdrn_memory.networks import Channel, RobustSDRN
 
 

@@ -13,7 +13,9 @@ import numpy as np
 import pytest
 from memory_rig import SECOND, feed, network, wander, write_memory
 
-from sdrn_memory.memory import Memory, MemoryDirectory, StorageError, live, upkeep, writer
+from sdrn_memory.memory import Memory, MemoryDirectory, StorageError, upkeep
+from sdrn_memory.memory.recording import live
+from sdrn_memory.memory.storage import writer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 

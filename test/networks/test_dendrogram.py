@@ -11,10 +11,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from benchmarks import datasets
-from sdrn_memory.networks import MODELS, Channel, QuadraticART, dendrogram_cut, dendrogram_links
-from sdrn_memory.networks.box_tree import tree_over
-from sdrn_memory.networks.dendrogram import warm_up
-from sdrn_memory.networks.quadratic_kernels import SHARPNESS
+from sdrn_memory.networks import MODELS, Channel, QuadraticART
+from sdrn_memory.networks.hierarchy import cut as dendrogram_cut
+from sdrn_memory.networks.hierarchy import links as dendrogram_links
+from sdrn_memory.networks.hierarchy.box_tree import tree_over
+from sdrn_memory.networks.hierarchy.dendrogram import warm_up
+from sdrn_memory.networks.quadratic.kernels import SHARPNESS
 
 every_model = pytest.mark.parametrize("model", MODELS, ids=list(MODELS))
 with_and_without = pytest.mark.parametrize("given_samples", [True, False])

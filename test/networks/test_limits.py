@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sdrn_memory.networks import Channel, RobustSDRN, jit
-from sdrn_memory.networks.channels import MAX_CHANNELS, MAX_SIZE, MAX_TOTAL_SIZE
+from sdrn_memory.core import jit
+from sdrn_memory.core.limits import MAX_CHANNELS, MAX_SIZE, MAX_TOTAL_SIZE
+from sdrn_memory.networks import Channel, RobustSDRN
 
 
 @pytest.mark.parametrize("sizes", [[3] * MAX_CHANNELS, [MAX_SIZE, MAX_TOTAL_SIZE - MAX_SIZE]])

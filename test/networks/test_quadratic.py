@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdrn_memory.networks import Channel, QuadraticART, quadratic
-from sdrn_memory.networks.quadratic_kernels import SHARPNESS
+from sdrn_memory.networks import Channel, QuadraticART
+from sdrn_memory.networks.quadratic import network as quadratic
+from sdrn_memory.networks.quadratic.kernels import SHARPNESS
 
 
 def output(x, s, b, w):

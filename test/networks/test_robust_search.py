@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdrn_memory.networks import Channel, RobustSDRN
-from sdrn_memory.networks.robust_layout import CLEARING, FACTOR, RADIUS, whole
-from sdrn_memory.networks.robust_search import MATURE, RIVALRY, search, share_says
+from sdrn_memory.networks.robust.layout import CLEARING, FACTOR, RADIUS, whole
+from sdrn_memory.networks.robust.search import MATURE, RIVALRY, search, share_says
 from sdrn_memory.networks.table import ID
 
 

@@ -16,7 +16,7 @@ from ros_bench import START_SECONDS, feature, feature_channels, wait_until
 from std_msgs.msg import String
 
 from sdrn_memory import Memory
-from sdrn_memory.ros.floor_plan import FloorPlan
+from sdrn_memory.ros.demo.floor_plan import FloorPlan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

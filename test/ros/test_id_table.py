@@ -3,7 +3,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2, which pip has for Linux on x86-64 only")
 
 from sdrn_memory import msg, srv
-from sdrn_memory.ros.id_table import IdTable
+from sdrn_memory.ros.client.id_table import IdTable
 
 
 def state(sequence, living, merges):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdrn_memory.ros.losses import LossCounter
+from sdrn_memory.ros.receive.losses import LossCounter
 
 
 @given(st.sets(st.integers(1, 200), min_size=1))

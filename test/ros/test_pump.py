@@ -6,7 +6,7 @@ from rclpy.qos import QoSProfile
 from ros_bench import DEPTH
 from std_msgs.msg import Int32
 
-from sdrn_memory.ros.pump import BATCH, PUMPED, Pump
+from sdrn_memory.ros.receive.pump import BATCH, PUMPED, Pump
 
 
 def test_a_backlog_is_delivered_in_order_of_arrival_and_before_a_later_job(bench):

@@ -14,10 +14,11 @@ from rosgraph_msgs.msg import Clock
 
 from sdrn_memory import Channel, Memory, msg
 from sdrn_memory.cli.main import main
+from sdrn_memory.core.limits import SECOND
 from sdrn_memory.networks import MODELS
-from sdrn_memory.ros import qos
-from sdrn_memory.ros.convert import NS, nanoseconds, time_message
-from sdrn_memory.ros.subscriptions import message_class
+from sdrn_memory.ros.interface.convert import nanoseconds, time_message
+from sdrn_memory.ros.receive import qos
+from sdrn_memory.ros.receive.subscriptions import message_class
 
 CHANNELS = ("accel", "current", "gyro", "wheel")
 
@@ -67,7 +68,7 @@ def test_borealtc_is_paired_when_one_whole_topic_comes_before_the_next(bench, da
 
     for name, rows in data.items():
         for index, row in enumerate(rows):
-            publishers[name].publish(feature(EPOCH + index * NS, row))
+            publishers[name].publish(feature(EPOCH + index * SECOND, row))
 
     assert [each.category for each in bench.heard(len(expected))] == expected
 

@@ -12,9 +12,10 @@ from scipy.cluster.hierarchy import is_valid_linkage
 
 from sdrn_memory import SDRN, Channel, Memory, msg, srv
 from sdrn_memory.memory import AlreadyExistsError, MismatchError, NotFoundError, UnreadableError
-from sdrn_memory.ros import MemoryClient, codes
-from sdrn_memory.ros.node_process import isolated_environment
-from sdrn_memory.ros.service_names import SERVICES
+from sdrn_memory.ros import MemoryClient
+from sdrn_memory.ros.interface import codes
+from sdrn_memory.ros.interface.service_names import SERVICES
+from sdrn_memory.ros.node.process import isolated_environment
 
 STOPS = {"dock": (0, 0), "door": (10, 0), "shelf": (10, 10), "desk": (0, 10)}
 LOOKS = dict(zip(STOPS, np.eye(4), strict=True))

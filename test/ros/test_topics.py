@@ -20,9 +20,10 @@ from std_msgs.msg import Float32MultiArray, Float64MultiArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from sdrn_memory import SDRN, Channel, Memory, msg
-from sdrn_memory.colours import colour
-from sdrn_memory.ros import qos
-from sdrn_memory.ros.convert import NS, nanoseconds, time_message
+from sdrn_memory.core.colours import colour
+from sdrn_memory.core.limits import SECOND
+from sdrn_memory.ros.interface.convert import nanoseconds, time_message
+from sdrn_memory.ros.receive import qos
 
 ROWS = np.random.default_rng(0).random((300, 4))
 TWO = {"model": "sdrn", "iou_threshold": 0.2, "channels": feature_channels("a", "b")}
@@ -37,7 +38,7 @@ def library_steps():
 def test_stamps_are_paired_in_any_order_and_every_field_is_the_librarys(bench):
     bench.start(TWO)
     a, b = bench.publisher("a"), bench.publisher("b")
-    stamps = [EPOCH + index * NS for index in range(len(ROWS))]
+    stamps = [EPOCH + index * SECOND for index in range(len(ROWS))]
 
     for stamp, row in zip(stamps, ROWS, strict=True):
         b.publish(feature(stamp, row[2:]))
@@ -99,7 +100,7 @@ def test_bad_messages_are_counted_logged_once_and_skipped(bench):
 def test_a_header_that_is_no_text_or_no_time_does_not_end_the_node(bench):
     bench.start(ONE)
     bench.send(a=[[0, 0]])
-    garbled, beyond = feature(EPOCH + NS, [0, 0]), feature(0, [0, 0])
+    garbled, beyond = feature(EPOCH + SECOND, [0, 0]), feature(0, [0, 0])
     garbled.header.frame_id = "map"
     beyond.header.stamp.sec, beyond.header.stamp.nanosec = 2**31 - 1, 2**32 - 1
 
@@ -117,7 +118,7 @@ def test_subscriptions_follow_what_publishers_offer_whenever_they_start(bench):
 
     best_effort = bench.node.create_publisher(msg.Feature, "a", qos_profile_sensor_data)
     wait_until(best_effort.get_subscription_count)
-    wait_until(lambda: best_effort.publish(feature(EPOCH + NS, [5, 5])) or bench.categories[1:])
+    wait_until(lambda: best_effort.publish(feature(EPOCH + SECOND, [5, 5])) or bench.categories[1:])
 
     bench.node.destroy_publisher(best_effort)
     wait_until(lambda: requested(bench) == [ReliabilityPolicy.RELIABLE])
@@ -160,7 +161,7 @@ def test_when_sim_time_jumps_back_the_episode_ends_and_the_categories_stay(bench
 
     for _ in range(2):
         for index in range(40):
-            stamp = 100 * NS + index * NS // 10
+            stamp = 100 * SECOND + index * SECOND // 10
             clock.publish(Clock(clock=time_message(stamp)))
             a.publish(feature(stamp, [index // 20 * 10, 0]))
             time.sleep(0.002)
@@ -178,7 +179,7 @@ def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench):
     bench.process.send_signal(signal.SIGSTOP)
     try:
         for index in range(3000):
-            publisher.publish(feature(EPOCH + NS + index, [index, 0]))
+            publisher.publish(feature(EPOCH + SECOND + index, [index, 0]))
     finally:
         bench.process.send_signal(signal.SIGCONT)
 
@@ -195,7 +196,7 @@ def test_a_signal_ends_the_node_in_time_with_nothing_lost(bench, how):
     bench.start(ONE)
     publisher = bench.publisher("a")
     for index in range(3000):
-        publisher.publish(feature(EPOCH + index * NS, ROWS[index % len(ROWS)]))
+        publisher.publish(feature(EPOCH + index * SECOND, ROWS[index % len(ROWS)]))
     assert publisher.wait_for_all_acked()
 
     assert bench.process.stop(how, timeout=2) == 0

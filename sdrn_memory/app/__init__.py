@@ -1,0 +1,1 @@
+"""Builds network, memory and pipeline from settings, for the node and the command alike."""

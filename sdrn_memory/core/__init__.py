@@ -1,0 +1,1 @@
+"""What every layer shares: channels, array types, checks, limits, errors and compilation."""

@@ -1,0 +1,1 @@
+"""Values of different rates become samples."""

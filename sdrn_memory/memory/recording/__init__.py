@@ -1,0 +1,1 @@
+"""The sample path, all in RAM: samples become events and episodes."""

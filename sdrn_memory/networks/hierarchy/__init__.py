@@ -1,0 +1,1 @@
+"""The dendrogram over a network's categories."""

@@ -1,0 +1,1 @@
+"""RobustSDRN, the default network."""

@@ -1,0 +1,1 @@
+"""s-DRN as published."""

@@ -1,0 +1,34 @@
+"""How the number of categories rose, and how many were grouped or forgotten."""
+
+import numpy as np
+
+from sdrn_memory.memory import History
+from sdrn_memory.report.plot import Axis, Figure
+
+LEFT, RIGHT, TOP, BOTTOM = 56, 520, 8, 222
+
+
+def draw_growth(history: History, samples: int) -> Figure | None:
+    """Running totals against the samples learned, a point for each pixel."""
+    if not len(history.into):
+        return None
+    totals = {
+        "made": np.cumsum(history.into == History.BORN),
+        "grouped": np.cumsum(history.into >= 0),
+        "forgotten": np.cumsum(history.into == History.FORGOTTEN),
+        "categories": history.sizes,
+    }
+    x, y = Axis(0, samples, LEFT, RIGHT), Axis(0, 1.05 * totals["made"][-1], BOTTOM, TOP)
+    moments = np.unique(np.linspace(0, samples, RIGHT - LEFT).round())
+    changes = history.samples.searchsorted(moments, "right")
+    lines = []
+    for name, total in totals.items():
+        if name != "forgotten" or total[-1]:
+            heights = y(np.append(0, total)[changes])
+            steps = np.flatnonzero(np.diff(heights, prepend=BOTTOM))
+            corners = zip(x(moments[steps]).tolist(), heights[steps].tolist(), strict=True)
+            path = "".join(f"H{across}V{up}" for across, up in corners)
+            lines.append(
+                {"name": name, "last": int(total[-1]), "path": f"M{LEFT} {BOTTOM}{path}H{RIGHT}"}
+            )
+    return {"x": x, "y": y, "lines": lines}

@@ -1,0 +1,1 @@
+"""The node's services as Python calls."""

@@ -1,0 +1,1 @@
+"""The node: its process, lifecycle and threads."""

@@ -1,0 +1,1 @@
+"""Topics, markers and diagnostics."""

@@ -1,0 +1,1 @@
+"""Subscriptions, and the thread that takes their messages."""
