@@ -8,10 +8,11 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from sdrn_memory.core import checks
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.checks import integer
-from sdrn_memory.core.limits import MAX_CHANNELS, MAX_NAME_LENGTH, MAX_TOTAL_SIZE
+from sdrn_memory.core.limits import MAX_CHANNELS, MAX_TOTAL_SIZE
 from sdrn_memory.networks import table
 from sdrn_memory.networks.ledger import FORGOTTEN, MAX_ID, Ledger
 from sdrn_memory.networks.results import State
@@ -49,6 +50,8 @@ class Catalogue(ABC):
         if len(set(names)) < len(names):
             raise ValueError(f"channel {max(names, key=names.count)!r} is listed twice")
         self._ledger = Ledger(_NO_IDS, _NO_MERGES, 0)
+        self.map = 0
+        self.revision = 0
         self._labels: dict[int, str] = {}
         self._label_codes = {"": 0}
         self._start_tracking(everything=True)
@@ -101,6 +104,33 @@ class Catalogue(ABC):
         aliases: list[int] = self._ledger.aliases(category).tolist()
         return aliases
 
+    def categories_of(self, cells: Any) -> Ints:
+        """The category that each cell is in now, or -1."""
+        return self.resolve_many(cells)
+
+    def cells_of(self, categories: Any) -> Ints:
+        """Every cell id that is in one of the categories, in rising order."""
+        found = [self._ledger.aliases(category) for category in categories]
+        return np.unique(np.concatenate([_NO_IDS, *found]))
+
+    def cells_born(self, first_samples: Ints, counts: Ints) -> Ints:
+        """The cells that these runs of samples started."""
+        return _NO_IDS
+
+    def adopt(self, categories: Ints, packed: Floats, counts: Ints) -> Ints:
+        """The cells for events of a format 1 memory, which named their categories."""
+        return categories
+
+    def relearn(self, cells: Ints, kept_cells: Ints, packed: Floats, counts: Ints) -> Ints:
+        """Make cells what the kept events alone make them; give the categories left empty."""
+        emptied = np.setdiff1d(self.resolve_many(cells), [-1, *self.resolve_many(kept_cells)])
+        self.forget(emptied)
+        return emptied
+
+    def split(self, category: int) -> int:
+        """Divide a category in two, and give the new part's id."""
+        raise ValueError(f"category {self.resolve(category)} is one cell, and cannot be split")
+
     def merges(self) -> dict[int, int]:
         """Each absorbed id, and what it resolves to."""
         absorbed = self._ledger.merges()[:, 0]
@@ -113,7 +143,7 @@ class Catalogue(ABC):
     def labels(self) -> dict[int, str]:
         return dict(self._labels)
 
-    def set_label(self, category: int, text: str) -> None:
+    def set_label(self, category: int, text: str, cell: int | None = None) -> None:
         """Name a category; "" removes its label. Differently labelled categories never merge."""
         _check_label(text)
         survivor = self.resolve(category)
@@ -136,6 +166,7 @@ class Catalogue(ABC):
         self._net.changed[:size] = changed
         self._ledger.bequeath(ids, FORGOTTEN)
         self._forgotten.append(ids)
+        self.revision += 1
         for category in self._labels.keys() & ids.tolist():
             self._note_label(category, "")
 
@@ -170,6 +201,8 @@ class Catalogue(ABC):
         if state.model != self.model:
             raise ValueError(f"the stored model is {state.model!r}, not {self.model!r}")
         channels = self._reconciled(state.channels)
+        added = (Channel(channel.name) for channel in channels[len(state.channels) :])
+        state = replace(state, channels=(*state.channels, *added))
         row_starts, state_starts = self._block_starts(state.channels)
         ids, merges = np.array(state.ids, np.int64), np.array(state.merges, np.int64).reshape(-1, 2)
         rows = np.array(state.rows, np.float64) if len(ids) else np.empty((0, row_starts[-1]))
@@ -235,10 +268,13 @@ class Catalogue(ABC):
     def _reconciled(self, stored: Sequence[Channel]) -> tuple[Channel, ...]:
         """Our channels in the stored order; an unsized one takes its stored size and resolution."""
         ours = {channel.name: channel for channel in self.channels}
-        names = [channel.name for channel in stored]
-        if sorted(names) != sorted(ours):
-            raise ValueError(f"the stored channels are {names}, not {list(ours)}")
-        return tuple(sized_like(ours[channel.name], channel) for channel in stored)
+        known = [
+            sized_like(ours.pop(channel.name), channel)
+            if channel.name in ours
+            else replace(channel, retired=True)
+            for channel in stored
+        ]
+        return (*known, *ours.values())
 
     def _collect(self) -> Ints:
         """Enter what the kernel did in the ledger; return its merges."""
@@ -248,6 +284,7 @@ class Catalogue(ABC):
             return _NO_MERGES
         merges = net.merges[: int(net.report[table.MERGES])].copy()
         net.report[table.MERGES] = 0
+        self.revision += 1
         self._ledger.bequeath(merges[:, 0], merges[:, 1])
         if not self._everything_changed:
             self._merged.append(merges)
@@ -298,6 +335,10 @@ class Catalogue(ABC):
 
 def sized_like(ours: Channel, other: Channel) -> Channel:
     """Our channel with the other's size, and its resolution if we have neither yet."""
+    if ours.kind == "vector":
+        ours = replace(ours, kind=other.kind)
+    elif other.kind not in ("vector", ours.kind):
+        raise ValueError(f"channel {ours.name!r}: the kind is {ours.kind} here, not {other.kind}")
     if ours.size is None:
         resolution = other.resolution if ours.resolution is None else ours.resolution
         return replace(ours, size=other.size, resolution=resolution)
@@ -307,5 +348,4 @@ def sized_like(ours: Channel, other: Channel) -> Channel:
 
 
 def _check_label(text: str) -> None:
-    if not isinstance(text, str) or len(text) > MAX_NAME_LENGTH:
-        raise ValueError(f"a label must be text of at most {MAX_NAME_LENGTH} characters")
+    checks.text("a label", text)

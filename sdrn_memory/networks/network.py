@@ -15,7 +15,7 @@ from sdrn_memory.core.jit import bind
 from sdrn_memory.networks.catalogue import Catalogue, sized_like
 from sdrn_memory.networks.hierarchy.dendrogram import Dendrogram, Fields, build_dendrogram
 from sdrn_memory.networks.packing import Packer, Sample, count_rows
-from sdrn_memory.networks.results import Categories, Grouping, Step
+from sdrn_memory.networks.results import Categories, Grouping, Regrouping, Step
 from sdrn_memory.networks.table import (
     CHANNEL,
     COUNT,
@@ -154,7 +154,7 @@ class Network(Catalogue):
 
     def tune(
         self, vigilance: float | None = None, weights: Mapping[str, float] | None = None
-    ) -> None:
+    ) -> Regrouping:
         """Change the vigilance or some channels' weights, for the samples to come."""
         vigilance = self.vigilance if vigilance is None else number("vigilance", vigilance, 0, 1)
         tuned = {
@@ -165,6 +165,7 @@ class Network(Catalogue):
         _total_weight(channels)
         self.vigilance = vigilance
         self._rebuild(channels)
+        return Regrouping()
 
     def categories(self, channels: Sequence[str] | None = None) -> Categories:
         """Every category's id, sample count, centre and box, in the channels' own units.

@@ -1,8 +1,10 @@
 """What a network hands out: the step of one sample, the table of categories, the stored state."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
@@ -16,10 +18,24 @@ class Grouping(NamedTuple):
     absorbed: tuple[int, ...]
 
 
+class Split(NamedTuple):
+    """A division: some of the parent's cells are now a category of their own."""
+
+    parent: int
+    child: int
+
+
+class Regrouping(NamedTuple):
+    """What a call did to the categories. The splits came first."""
+
+    groupings: tuple[Grouping, ...] = ()
+    splits: tuple[Split, ...] = ()
+
+
 class Step:
     """What a network made of one sample."""
 
-    __slots__ = ("_names", "_report", "category", "groupings")
+    __slots__ = ("_names", "_report", "category", "cell", "groupings", "splits")
 
     def __init__(
         self, report: list[float], names: tuple[str, ...], groupings: tuple[Grouping, ...] = ()
@@ -28,7 +44,9 @@ class Step:
         self._names = names
         self.category = int(report[CATEGORY])
         """The category's id, or -1 if none shares a channel with the sample."""
+        self.cell = self.category
         self.groupings = groupings
+        self.splits: tuple[Split, ...] = ()
 
     @property
     def is_new(self) -> bool:
@@ -96,3 +114,6 @@ class State:
     merges: Ints  # Rows of (absorbed, survivor); the survivor may itself be absorbed later.
     labels: dict[int, str]
     complete: bool
+    cell_merges: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    next_cell: int = 0
+    format: int = 2
