@@ -6,25 +6,15 @@ option(SDRN_PIP "Build for a wheel, which packs the Python modules and commands 
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
-find_package(builtin_interfaces REQUIRED)
-find_package(service_msgs REQUIRED)
-find_package(std_msgs REQUIRED)
-
-# The ROS wheels export include directories that existed only on the host that built them.
-get_directory_property(python_targets IMPORTED_TARGETS)
-list(FILTER python_targets INCLUDE REGEX "__rosidl_generator_py$")
-foreach(target ${python_targets})
-  get_target_property(directories ${target} INTERFACE_INCLUDE_DIRECTORIES)
-  set_property(TARGET ${target} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
-  foreach(directory ${directories})
-    if(EXISTS "${directory}")
-      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${directory}")
-    endif()
-  endforeach()
+set(message_packages builtin_interfaces geometry_msgs sensor_msgs std_msgs)
+foreach(package ${message_packages})
+  find_package(${package} REQUIRED)
 endforeach()
+find_package(service_msgs QUIET)  # Humble has none, and needs none.
+include(cmake/mend_wheels.cmake)
 
 file(GLOB interfaces RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
-rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES builtin_interfaces std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
 
 if(NOT SDRN_PIP)
   # rosidl installs the Python package, with an empty __init__.py; ours go in beside its modules.

@@ -8,7 +8,7 @@ unexport RMW_IMPLEMENTATION ROS_DISTRO _ROS_WHEELS_BOOTSTRAP_COMPLETE
 export ROS_AUTOMATIC_DISCOVERY_RANGE = LOCALHOST
 
 BUILD_INPUTS = pyproject.toml setup.py CMakeLists.txt package.xml \
-	$(wildcard msg/* srv/* scripts/* launch/*.py config/*)
+	$(wildcard cmake/* msg/* srv/* scripts/* launch/*.py config/*)
 
 .PHONY: demo test lint benchmark-tools clean
 

@@ -1,0 +1,12 @@
+# The ROS wheels export include directories that existed only on the host that built them.
+get_directory_property(python_targets IMPORTED_TARGETS)
+list(FILTER python_targets INCLUDE REGEX "__rosidl_generator_py$")
+foreach(target ${python_targets})
+  get_target_property(directories ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  set_property(TARGET ${target} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
+  foreach(directory ${directories})
+    if(EXISTS "${directory}")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${directory}")
+    endif()
+  endforeach()
+endforeach()
