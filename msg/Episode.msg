@@ -10,3 +10,7 @@ builtin_interfaces/Time end
 int64 first_event
 int64 last_event
 uint64 event_count
+# It was begun by ~/begin_episode.
+bool marked
+int64 map
+string robot

@@ -1,4 +1,4 @@
-# One stay in a category.
+# A stretch of like samples in one category.
 
 int64 id
 # The surviving id at the time this message was made.
@@ -11,7 +11,13 @@ builtin_interfaces/Time start
 builtin_interfaces/Time end
 # The number of samples.
 uint64 count
-# The mean of the samples, in each channel that was present.
+# In each channel that was present: the samples' mean, or for an embedding one sample's values.
 ChannelValues[] features
 # The event has not ended yet.
 bool in_progress
+# The map that its positions belong to, and the robot that lived through it.
+int64 map
+string robot
+string[] words
+# ~/get_picture has a keyframe for it.
+bool has_picture

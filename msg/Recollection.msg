@@ -1,4 +1,4 @@
-# An event that a query found.
+# An event that a query found, or on ~/revisit the earlier moment that the present repeats.
 
 # How like the cue the event is, from 0 to 1.
 float64 score
@@ -8,3 +8,5 @@ bool recognized
 string[] channels
 float64[] scores
 Event event
+# On ~/revisit, the stamp of the sample that it answers. Otherwise 0.
+builtin_interfaces/Time stamp

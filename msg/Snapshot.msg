@@ -1,0 +1,5 @@
+# A memory file in the storage directory.
+string name
+uint64 bytes
+# When it was written, by the system clock.
+builtin_interfaces/Time modified
