@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +11,6 @@ try:
     from rosbags.interfaces import Connection, MessageDefinitionFormat
     from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
     from rosbags.typesys.store import Typestore
-
-    from sdrn_memory.inputs.files.overlays import decoder
 except ImportError as error:
     raise OSError(f"reading a bag needs rosbags: pip install rosbags ({error})") from None
 
@@ -76,7 +74,8 @@ class Bag:
                 f"the bag does not define {connection.msgtype}, the type of {connection.topic}: "
                 "give the folder of its package, and of those it uses, with --definitions"
             ) from None
-        return decoder(store, connection.msgtype, self._is_ros1)
+        decode = store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
+        return partial(decode, typename=connection.msgtype)
 
     @cached_property
     def _standard_types(self) -> Typestore:
