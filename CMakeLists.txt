@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(sdrn_memory C CXX)
 
 option(SDRN_PIP "Build for a wheel, which packs the Python modules and commands itself" OFF)
+set(SDRN_EXTRAS "" CACHE STRING "Extras of pyproject.toml to fetch as well, such as camera,mcp")
 
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
@@ -23,6 +24,10 @@ if(NOT SDRN_PIP)
   install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
     PATTERN __pycache__ EXCLUDE)
   install(PROGRAMS scripts/sdrn-memory DESTINATION bin)
+  if(NOT CMAKE_CROSSCOMPILING)
+    configure_file(cmake/after_install.cmake.in after_install.cmake @ONLY)
+    install(SCRIPT ${PROJECT_BINARY_DIR}/after_install.cmake)
+  endif()
 endif()
 install(PROGRAMS scripts/demo_robot scripts/memory_node DESTINATION lib/${PROJECT_NAME})
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

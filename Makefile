@@ -1,6 +1,10 @@
 # For a machine without ROS: each target sets up a venv with rclpy from PyPI.
 PYTHON ?= python3
 VENV ?= .venv
+# The extras of pyproject.toml to install, and any more requirements to go with them.
+EXTRAS ?= test,lint
+PINS ?=
+INSTALLED = $(VENV)/.installed-$(EXTRAS)
 
 # The ROS wheels must not meet a sourced ROS install, or another venv's libraries.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH
@@ -8,30 +12,33 @@ unexport RMW_IMPLEMENTATION ROS_DISTRO _ROS_WHEELS_BOOTSTRAP_COMPLETE
 export ROS_AUTOMATIC_DISCOVERY_RANGE = LOCALHOST
 
 BUILD_INPUTS = pyproject.toml setup.py CMakeLists.txt package.xml \
-	$(wildcard cmake/* msg/* srv/* scripts/* launch/*.py config/*)
+	$(wildcard cmake/* vendor/*/*.* msg/* srv/* scripts/* launch/*.py config/*)
 
-.PHONY: demo test lint benchmark-tools clean
+.PHONY: demo install test lint benchmark-tools clean
 
-demo: $(VENV)/.installed
+demo: $(INSTALLED)
 	$(VENV)/bin/sdrn-memory demo
 
-test: $(VENV)/.installed
+install: $(INSTALLED)
+
+test: $(INSTALLED)
 	$(VENV)/bin/python -m pytest
 
-lint: $(VENV)/.installed
+lint: $(INSTALLED)
 	$(VENV)/bin/ruff check . scripts/*
 	$(VENV)/bin/ruff format --check . scripts/*
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 
-benchmark-tools: $(VENV)/.installed
-	$(VENV)/bin/pip install --quiet --editable '.[benchmarks]'
+benchmark-tools:
+	$(MAKE) install EXTRAS=$(EXTRAS),benchmarks
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 
-$(VENV)/.installed: $(BUILD_INPUTS)
-	@echo "Setting up $(VENV) and building the messages. This takes a few minutes, once."
+$(INSTALLED): $(BUILD_INPUTS)
+	@echo "Setting up $(VENV) and building the messages and kernels. This takes a few minutes, once."
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --editable '.[test,lint]'
+	$(VENV)/bin/pip install --quiet --editable '.[$(EXTRAS)]' $(PINS)
+	$(VENV)/bin/python -m sdrn_memory.app.precompile
 	touch $@

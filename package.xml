@@ -17,16 +17,19 @@
   <depend condition="$ROS_DISTRO != humble">service_msgs</depend>
   <depend>std_msgs</depend>
 
+  <!-- Ubuntu 24.04 has no numba, rosbags or mcap. The build fetches what the system lacks. -->
+  <build_depend>python3-pip</build_depend>
+  <build_depend condition="$ROS_DISTRO == humble">python3-toml</build_depend>
+  <depend>python3-jinja2</depend>
+  <depend>python3-numpy</depend>
+  <depend>python3-scipy</depend>
+  <depend>python3-tqdm</depend>
+  <depend>python3-yaml</depend>
+
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
-  <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
-  <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-scipy</exec_depend>
-  <exec_depend>python3-tqdm</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
