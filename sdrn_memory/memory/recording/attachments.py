@@ -1,0 +1,124 @@
+"""The words and pictures of events, until they are saved."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdrn_memory.core import checks
+from sdrn_memory.core.arrays import Floats
+from sdrn_memory.core.limits import SECOND
+
+MAX_PICTURE_BYTES = 1 << 20
+SKETCH_SIZE = 128
+
+# New words join an event that is younger than this, and end an older one so that their time is
+# known. A detector that flickers then makes few events.
+_FRESH = 5 * SECOND
+_REMEMBERED_EVENTS = 16
+
+
+class Picture(NamedTuple):
+    """A camera's JPEG, and a short stand-in for its embedding, by which like views are found."""
+
+    channel: str
+    jpeg: bytes
+    sketch: bytes
+
+
+class Attachment(NamedTuple):
+    """What one sample added to an event."""
+
+    event: int
+    words: tuple[str, ...]
+    pictures: tuple[Picture, ...]
+
+
+def checked(
+    words: Iterable[str] | str, pictures: Mapping[str, bytes] | None, sample: Mapping[str, Any]
+) -> tuple[tuple[str, ...], Mapping[str, bytes]]:
+    """A sample's words, less the blank and repeated, and its pictures; or a ValueError."""
+    if isinstance(words, str) or not isinstance(words, Iterable):
+        words = (words,)
+    phrases = (checks.text("a phrase", phrase).strip() for phrase in words)
+    if pictures is not None and not isinstance(pictures, Mapping):
+        raise ValueError(f"pictures map channel names to JPEGs; got {type(pictures).__name__}")
+    for channel, jpeg in (pictures or {}).items():
+        if sample.get(channel) is None:
+            raise ValueError(f"the sample has a picture for {channel!r:.60}, but no values")
+        if not isinstance(jpeg, bytes) or not jpeg.startswith(b"\xff\xd8"):
+            raise ValueError(f"the picture for {channel!r} must be the bytes of a JPEG")
+        if len(jpeg) > MAX_PICTURE_BYTES:
+            raise ValueError(f"the picture for {channel!r} is over {MAX_PICTURE_BYTES} bytes")
+    return tuple(dict.fromkeys(filter(None, phrases))), pictures or {}
+
+
+class Attachments:
+    """Gives an event each phrase once, and the first picture of each camera."""
+
+    def __init__(self) -> None:
+        self.backlog_bytes = 0
+        self._unsaved: list[Attachment] = []
+        self._latest: dict[int, tuple[dict[str, None], set[str]]] = {}
+
+    def is_news(self, event: int, age: int, words: tuple[str, ...]) -> bool:
+        """Whether the words should end the event in progress, which began `age` ns ago."""
+        return age > _FRESH and not set(words).issubset(self.words_of(event))
+
+    def add(
+        self,
+        event: int,
+        words: tuple[str, ...],
+        pictures: Mapping[str, bytes] | None = None,
+        sample: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Attach what the event does not have yet."""
+        known, cameras = self._latest.setdefault(event, ({}, set()))
+        if len(self._latest) > _REMEMBERED_EVENTS:
+            del self._latest[next(iter(self._latest))]
+        words = tuple(phrase for phrase in words if phrase not in known)
+        taken = tuple(
+            Picture(channel, jpeg, _sketch(sample[channel]))
+            for channel, jpeg in (pictures or {}).items()
+            if sample and channel not in cameras
+        )
+        if words or taken:
+            known.update(dict.fromkeys(words))
+            cameras.update(picture.channel for picture in taken)
+            self._unsaved.append(Attachment(event, words, taken))
+            self.backlog_bytes += _size(self._unsaved[-1])
+
+    def words_of(self, event: int) -> tuple[str, ...]:
+        """The words of the event in progress, or of one that has just ended."""
+        return tuple(sorted(self._latest[event][0])) if event in self._latest else ()
+
+    def has_picture(self, event: int) -> bool:
+        """Like `words_of`."""
+        return event in self._latest and bool(self._latest[event][1])
+
+    def unsaved(self) -> tuple[Attachment, ...]:
+        """What the file does not have yet, oldest first."""
+        return tuple(self._unsaved)
+
+    def saved(self, unsaved: tuple[Attachment, ...]) -> None:
+        """Let go of what is now on disk."""
+        del self._unsaved[: len(unsaved)]
+        self.backlog_bytes -= sum(map(_size, unsaved))
+
+
+def _size(attachment: Attachment) -> int:
+    return sum(map(len, attachment.words)) + sum(len(each.jpeg) for each in attachment.pictures)
+
+
+def _sketch(values: Any) -> bytes:
+    """A random projection, which keeps cosines (Johnson and Lindenstrauss), as signed bytes."""
+    vector = np.atleast_1d(np.asarray(values, np.float64))
+    projected = vector @ _projection(len(vector))
+    return np.rint(projected * 127 / (np.abs(projected).max() or 1)).astype(np.int8).tobytes()
+
+
+@cache
+def _projection(size: int) -> Floats:
+    # Sketches are stored, and only the legacy generator's stream is frozen.
+    return np.random.RandomState(0).standard_normal((size, SKETCH_SIZE))

@@ -1,0 +1,79 @@
+"""What can be told from pixels alone, in a hundredth of the time that a model takes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdrn_memory.vision.images import decode, pillow
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Thumbnail = NDArray[np.float32]
+
+_GRID = (32, 24)
+_DARK = 24  # Of 255, for the brightest hundredth of the pixels.
+# Differences over 2 pixels, against those over 8, are 0.25 in a smooth image and 0.5 at sharp
+# edges, whatever it shows. Real frames lay above 0.34, and under 0.33 once blurred by 2 pixels.
+_BLURRED = 0.32
+_NOISE = 16  # A cell of a thumbnail has changed once a colour is this far off.
+_LEAST_CELLS = 4  # Half a percent of the view.
+_MAX_SHIFT = 4  # In cells.
+
+
+def flaw(image: "Image") -> str:
+    """Why an image is not worth encoding: "dark" or "blurred"; or ""."""
+    grey = image.convert("L")
+    grey.thumbnail((256, 256), pillow().Resampling.BOX)
+    if sum(grey.histogram()[_DARK:]) * 100 < grey.width * grey.height:
+        return "dark"
+    pixels = np.asarray(grey, np.float32)
+    for lines in (pixels, pixels.T):  # Motion blurs in one direction.
+        near, far = (np.linalg.norm(lines[step:] - lines[:-step]) for step in (2, 8))
+        if near < _BLURRED * far:
+            return "blurred"
+    return ""
+
+
+def thumbnail(image: "Image") -> Thumbnail:
+    """The mean colour of each cell of a coarse grid, which noise and compression leave alone."""
+    return np.asarray(image.resize(_GRID, pillow().Resampling.BILINEAR), np.float32)
+
+
+def unchanged(a: Thumbnail, b: Thumbnail) -> bool:
+    """Whether two thumbnails differ by no more than exposure and a slight shake."""
+    return _changed_cells(a, b, 1) < _LEAST_CELLS
+
+
+def same_view(first: bytes, second: bytes) -> bool:
+    """Whether two JPEGs show the same things, from about the same spot. False if unreadable."""
+    if first == second:
+        return True
+    try:
+        a, b = thumbnail(decode(first)), thumbnail(decode(second))
+    except ValueError:
+        return False
+    (height, width), shifts = a.shape[:2], range(-_MAX_SHIFT, _MAX_SHIFT + 1)
+    overlaps = (
+        (
+            a[max(0, y) : height + min(0, y), max(0, x) : width + min(0, x)],
+            b[max(0, -y) : height - max(0, y), max(0, -x) : width - max(0, x)],
+        )
+        for y in shifts[2:-2]
+        for x in shifts
+    )
+    a, b = min(overlaps, key=lambda pair: float((pair[0] - pair[1]).var()))
+    return _changed_cells(a, b, 1) < _LEAST_CELLS
+
+
+def _changed_cells(a: Thumbnail, b: Thumbnail, reach: int) -> int:
+    """The cells of either image whose colour lies beyond all those around it in the other."""
+    from scipy.ndimage import maximum_filter, minimum_filter
+
+    a = a * np.median((b + 1) / (a + 1))
+    around, beyond = (2 * reach + 1, 2 * reach + 1, 1), np.zeros(a.shape)
+    for one, other in ((a, b), (b, a)):
+        low, high = minimum_filter(other, around), maximum_filter(other, around)
+        beyond = np.maximum(beyond, np.maximum(one - high, low - one))
+    return int((beyond[1:-1, 1:-1].max(axis=2) > _NOISE).sum())
