@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-INSTALL = 'install the camera extra, with `pip install ".[camera]"` in the source folder'
+INSTALL = (
+    "install the camera extra, with `pip install '.[camera]'` "
+    "or `colcon build --cmake-args -DSDRN_EXTRAS=camera`"
+)
 PICTURE_BYTES = 8000
 MAX_PIXELS = 64_000_000
 

@@ -39,7 +39,7 @@ class Model:
             try:  # Asking the hub first would make a robot with no network wait.
                 self._read(local_files_only=True)
             except (OSError, TypeError):
-                if Path(name).exists():
+                if name.startswith(("/", "~", ".")):
                     raise
                 logger.warning("downloading the model %s; this happens once", name)
                 transformers.logging.enable_progress_bar()
@@ -123,12 +123,14 @@ def require_extra() -> None:
 
 def load(name: str) -> Model:
     """The model of that hub name or in that folder. It is loaded once."""
+    folder = Path(name).expanduser()
     with _loading:
-        return _load(name)
+        return _load(str(folder.resolve()) if folder.is_dir() else name)
 
 
 def use_one_core() -> None:
     """Keep the models of this process to one thread."""
+    require_extra()
     import torch
 
     torch.set_num_threads(1)

@@ -41,9 +41,19 @@ def thumbnail(image: "Image") -> Thumbnail:
     return np.asarray(image.resize(_GRID, pillow().Resampling.BILINEAR), np.float32)
 
 
-def unchanged(a: Thumbnail, b: Thumbnail) -> bool:
-    """Whether two thumbnails differ by no more than exposure and a slight shake."""
-    return _changed_cells(a, b, 1) < _LEAST_CELLS
+def change(a: Thumbnail, b: Thumbnail) -> float:
+    """The share of the view that differs by more than exposure and a slight shake; 0 for specks.
+
+    A cell of either image has changed if its colour lies beyond all those around it in the other.
+    """
+    gain = float(np.median((b + 1) / (a + 1)))
+    a, b = (np.minimum(each, 255 * min(gain, 1)) for each in (a * gain, b))
+    beyond = np.zeros_like(a[1:-1, 1:-1])
+    for one, other in ((a[1:-1, 1:-1], b), (b[1:-1, 1:-1], a)):
+        low, high = _around(np.minimum, other), _around(np.maximum, other)
+        beyond = np.maximum(beyond, np.maximum(one - high, low - one))
+    changed = beyond.max(axis=2) > _NOISE
+    return float(changed.mean()) if changed.sum() >= _LEAST_CELLS else 0.0
 
 
 def same_view(first: bytes, second: bytes) -> bool:
@@ -63,17 +73,11 @@ def same_view(first: bytes, second: bytes) -> bool:
         for y in shifts[2:-2]
         for x in shifts
     )
-    a, b = min(overlaps, key=lambda pair: float((pair[0] - pair[1]).var()))
-    return _changed_cells(a, b, 1) < _LEAST_CELLS
+    return not change(*min(overlaps, key=lambda pair: float((pair[0] - pair[1]).var())))
 
 
-def _changed_cells(a: Thumbnail, b: Thumbnail, reach: int) -> int:
-    """The cells of either image whose colour lies beyond all those around it in the other."""
-    from scipy.ndimage import maximum_filter, minimum_filter
-
-    a = a * np.median((b + 1) / (a + 1))
-    around, beyond = (2 * reach + 1, 2 * reach + 1, 1), np.zeros(a.shape)
-    for one, other in ((a, b), (b, a)):
-        low, high = minimum_filter(other, around), maximum_filter(other, around)
-        beyond = np.maximum(beyond, np.maximum(one - high, low - one))
-    return int((beyond[1:-1, 1:-1].max(axis=2) > _NOISE).sum())
+def _around(extreme: np.ufunc, cells: Thumbnail) -> Thumbnail:
+    """The least or greatest of each three by three cells."""
+    rows = extreme(extreme(cells[:-2], cells[1:-1]), cells[2:])
+    found: Thumbnail = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+    return found

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdrn_memory.core import checks
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.limits import SECOND
 
+MAX_PHRASE_LENGTH = 10_000
 MAX_PICTURE_BYTES = 1 << 20
 SKETCH_SIZE = 128
 
@@ -35,13 +35,25 @@ class Attachment(NamedTuple):
     pictures: tuple[Picture, ...]
 
 
+def phrases(words: Iterable[str] | str) -> tuple[str, ...]:
+    """One text or several, less the blank and the repeated; or a ValueError."""
+    several = [words] if isinstance(words, str) or not isinstance(words, Iterable) else words
+    return tuple(dict.fromkeys(filter(None, map(checked_phrase, several))))
+
+
+def checked_phrase(text: object) -> str:
+    """The text without space around it, or a ValueError."""
+    if not isinstance(text, str):
+        raise ValueError(f"words must be text, not {text!r:.40}")
+    if len(text) > MAX_PHRASE_LENGTH:
+        raise ValueError(f"the text has {len(text)} characters; the limit is {MAX_PHRASE_LENGTH}")
+    return text.encode(errors="replace").decode().replace("\0", " ").strip()
+
+
 def checked(
     words: Iterable[str] | str, pictures: Mapping[str, bytes] | None, sample: Mapping[str, Any]
 ) -> tuple[tuple[str, ...], Mapping[str, bytes]]:
-    """A sample's words, less the blank and repeated, and its pictures; or a ValueError."""
-    if isinstance(words, str) or not isinstance(words, Iterable):
-        words = (words,)
-    phrases = (checks.text("a phrase", phrase).strip() for phrase in words)
+    """A sample's phrases and its pictures; or a ValueError."""
     if pictures is not None and not isinstance(pictures, Mapping):
         raise ValueError(f"pictures map channel names to JPEGs; got {type(pictures).__name__}")
     for channel, jpeg in (pictures or {}).items():
@@ -51,7 +63,7 @@ def checked(
             raise ValueError(f"the picture for {channel!r} must be the bytes of a JPEG")
         if len(jpeg) > MAX_PICTURE_BYTES:
             raise ValueError(f"the picture for {channel!r} is over {MAX_PICTURE_BYTES} bytes")
-    return tuple(dict.fromkeys(filter(None, phrases))), pictures or {}
+    return phrases(words), pictures or {}
 
 
 class Attachments:
