@@ -7,6 +7,7 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
+from sdrn_memory.core.pca import principal_axes
 from sdrn_memory.networks.hierarchy.box_tree import boxes_of
 from sdrn_memory.networks.hierarchy.links import Space
 from sdrn_memory.networks.packing import count_rows
@@ -95,12 +96,9 @@ class Scaling:
 
 
 def _principal_axes(points: Floats) -> Floats:
-    """Orthonormal columns, by subspace iteration on directions, which no far point can dominate."""
+    """The axes of the points' directions, which no far point can dominate."""
     points = points[~np.isnan(points[:, 0])]
     if len(points):
         points -= np.median(points, axis=0)
         points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-300
-    axes = np.random.default_rng(0).normal(size=(points.shape[1], PRINCIPAL_AXES))
-    for _ in range(4):
-        axes = np.linalg.qr(points.T @ (points @ axes))[0]
-    return axes
+    return principal_axes(points, PRINCIPAL_AXES)
