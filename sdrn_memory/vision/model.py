@@ -26,7 +26,11 @@ _loading = threading.Lock()
 
 
 class Model:
-    """Turns images, and texts if it can, into unit vectors. Any thread may call it."""
+    """Turns images, and texts if it can, into unit vectors. Any thread may call it.
+
+    Attributes:
+        log_odds: The scale and bias that make a cosine the log odds of a match, as SigLIP has.
+    """
 
     def __init__(self, name: str) -> None:
         import torch
@@ -47,6 +51,9 @@ class Model:
         except Exception as error:  # Each of the libraries underneath has errors of its own.
             cause = str(error).strip().partition("\n")[0]
             raise ValueError(f"cannot load the model {name!r}: {cause}") from error
+        self.log_odds: tuple[float, float] | None = None
+        if (bias := getattr(self._network, "logit_bias", None)) is not None:
+            self.log_odds = self._network.logit_scale.exp().item(), bias.item()
         if torch.cuda.is_available():
             self._network.to("cuda")
         elif getattr(torch.cpu, "_is_avx512_bf16_supported", bool)():

@@ -1,0 +1,1 @@
+"""A memory's questions as tools for a language model."""
