@@ -1,19 +1,17 @@
 """The network, the memory and the pipeline that a set of settings describes."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from sdrn_memory.config import Settings
 from sdrn_memory.config.keys import GENERAL
-from sdrn_memory.inputs import Pipeline, Sampling, Source
+from sdrn_memory.inputs import Listeners, Pipeline, Sampling, Source, Topic, topics_of
 from sdrn_memory.memory import Memory
-from sdrn_memory.networks import MODELS, Channel, Network, Step
+from sdrn_memory.networks import MODELS, Channel, Network
 
 
 def network(settings: Settings) -> Network:
     """A new, empty network."""
-
     keys = ["vigilance", "max_categories", *(key for key in GENERAL if GENERAL[key].models)]
     options = {key: settings[key] for key in keys if settings[key] is not None}
     return MODELS[settings["model"]](
@@ -33,40 +31,49 @@ def memory_options(settings: Settings) -> dict[str, Any]:
     return {option: settings[key] for option, key in keys.items() if settings[key] is not None}
 
 
-def open_memory(settings: Settings, path: str | Path) -> Memory:
-    """The memory at `path`, resumed if it exists."""
-
+def open_memory(settings: Settings, path: str | Path, robot: str = "") -> Memory:
+    """The memory at `path`, resumed if it exists. `robot` is the default for that setting."""
     return Memory.open(path, network(settings), **memory_options(settings))
 
 
-def pipeline(
-    settings: Settings,
-    memory: Memory,
-    *,
-    on_step: Callable[[int, Step], None] | None = None,
-    on_jump: Callable[[], None] | None = None,
-    on_problem: Callable[[str, str], None] | None = None,
-) -> Pipeline:
-    """The path from messages to `memory`. ValueError if it was made from other fields."""
+def topics(settings: Settings) -> list[Topic]:
+    """The topics whose messages `pipeline` is to be fed."""
+    return topics_of(_sources(settings))
 
-    sources = [
-        Source(name, **{key: settings[f"channels.{name}.{key}"] for key in Source._fields[1:]})
-        for name in settings.channel_names
-    ]
+
+def pipeline(
+    settings: Settings, memory: Memory, *, live: bool = False, **listeners: Any
+) -> Pipeline:
+    """The path from messages to `memory`. ValueError if a channel's meaning has changed.
+
+    With `live`, no message waits for a camera's model. `listeners` are those of `Listeners`.
+    """
     sampling = Sampling(
         rate=settings["sampling.rate"],
         trigger=settings["sampling.trigger"],
         timeout=settings["sampling.timeout"],
         queue_depth=settings["queue_depth"],
     )
-    return Pipeline(memory, sources, sampling, on_step, on_jump, on_problem)
+    with settings.naming_files():
+        return Pipeline(memory, _sources(settings), sampling, Listeners(**listeners), live)
+
+
+def _sources(settings: Settings) -> list[Source]:
+    sources = []
+    for name in settings.channel_names:
+        values = settings.channel(name)
+        if not (values["topic"] or values["tf"]):
+            raise ValueError(f"channels.{name}.topic is missing: `columns` is only for tables")
+        values["topic"] = values["topic"] or ""
+        sources.append(Source(name, **{key: values[key] for key in Source._fields[1:]}))
+    return sources
 
 
 def _network_channel(settings: Settings, name: str) -> Channel:
-
     values = settings.channel(name)
     for key in ("resolution", "scale"):
         if isinstance(values[key], tuple):
             values[key] *= len(values["reduce"])
     keys = ("weight", "resolution", "scale", "vigilance", "learning_rate")
-    return Channel(name, **{key: values[key] for key in keys})
+    kind = values["kind"] or "vector"
+    return Channel(name, kind=kind, **{key: values[key] for key in keys})

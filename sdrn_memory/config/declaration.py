@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sdrn_memory.core.bounds import Bounds
+
 MAX_LIST_LENGTH = 65_536
 MAX_TEXT_LENGTH = 1_024
-_LARGEST_NUMBER = 1e100
+_UNQUOTED = r"[-+]?[\d.]+(e[-+]?\d+)?|[Tt]rue|[Ff]alse"
 _TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -17,18 +19,14 @@ _TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", 
 class Declaration:
     """One setting. A default of None means unset; `meaning` says what happens then.
 
-    `at_least` and `at_most` are closed bounds, `above` and `below` open ones. With `many`, a list
-    is allowed too. `form` is a regular expression for text, and the words that describe it.
-    `models` names the only models that have the setting.
+    With `many`, a list is allowed too. `form` is a regular expression for text, and the words that
+    describe it. `models` names the only models that have the setting.
     """
 
     type: type
     default: Any
     meaning: str
-    at_least: float | None = None
-    above: float | None = None
-    at_most: float | None = None
-    below: float | None = None
+    bounds: Bounds | None = None
     choices: tuple[str, ...] = ()
     form: tuple[str, str] | None = None
     many: bool = False
@@ -41,9 +39,8 @@ class Declaration:
         words = self.form[1] if self.form else _TYPE_WORDS[self.type]
         if self.choices:
             words = "one of " + ", ".join(self.choices)
-        bounds = {">=": self.at_least, ">": self.above, "<=": self.at_most, "<": self.below}
-        limits = [f" {sign} {bound:.12g}" for sign, bound in bounds.items() if bound is not None]
-        return words + " and".join(limits) + (", or a list of them" if self.many else "")
+        words = f"{words} {self.bounds or ''}".strip()
+        return words + (", or a list of them" if self.many else "")
 
     def check(self, key: str, value: Any) -> Any:
         """The value in its declared type. Lists become tuples, and so does one text of `many`."""
@@ -65,6 +62,8 @@ class Declaration:
         hint = suggestion(value, self.choices) if isinstance(value, str) else ""
         if self.type is str and isinstance(value, int | float):
             hint = "; ROS reads y, n, on, off and digits as text only in quotes"
+        elif self.type is not str and isinstance(value, str) and re.fullmatch(_UNQUOTED, value):
+            hint = "; write it without quotes"
         raise ValueError(f"{key} must be {self.allowed}, not {reprlib.repr(value)}{hint}")
 
     def _allows(self, value: Any) -> bool:
@@ -78,18 +77,15 @@ class Declaration:
                 and (not self.choices or value in self.choices)
                 and (not self.form or re.fullmatch(self.form[0], value, re.ASCII) is not None)
             )
-        return (
-            isinstance(value, int | float)
-            and abs(value) <= _LARGEST_NUMBER
-            and (self.type is float or value == int(value))
-            and (self.at_least is None or value >= self.at_least)
-            and (self.above is None or value > self.above)
-            and (self.at_most is None or value <= self.at_most)
-            and (self.below is None or value < self.below)
-        )
+        whole = self.type is int and isinstance(value, float) and value.is_integer()
+        try:
+            (self.bounds or Bounds()).check("", int(value) if whole else value)
+        except (ValueError, OverflowError):
+            return False
+        return True
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A "did you mean" clause for an error message, or nothing if no known word is near."""
-    nearest = difflib.get_close_matches(word[:MAX_TEXT_LENGTH].lower(), list(known), n=1)
+    nearest = difflib.get_close_matches(word[:MAX_TEXT_LENGTH].lower(), list(known), 1, likeness)
     return f"; did you mean {nearest[0]}?" if nearest else ""

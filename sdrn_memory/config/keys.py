@@ -1,8 +1,11 @@
 """Every setting: its type, default, bounds and meaning."""
 
 from sdrn_memory.config.declaration import Declaration
+from sdrn_memory.core.bounds import BOUNDS, Bounds
+from sdrn_memory.core.limits import KINDS, MAX_VALUE
 
-_YEARS_100 = 3.2e9
+_DURATION = Bounds(0, 3.2e9, positive=True)  # A hundred years, in seconds.
+_STEP = r"[A-Za-z]\w*(\[(-?\d{1,9}|-?\d{0,9}:-?\d{0,9})\])?"
 
 GENERAL = {
     "model": Declaration(
@@ -14,156 +17,128 @@ GENERAL = {
     "vigilance": Declaration(
         float,
         None,
-        "How alike the samples of a category must be: higher gives more, finer categories. "
-        "Unset, the model's own default.",
-        at_least=0,
-        at_most=1,
+        "Higher gives more, finer categories. Unset, the model's default.",
+        BOUNDS["vigilance"],
         changeable=True,
     ),
     "max_categories": Declaration(
-        int,
-        100_000,
-        "At this many categories the closest pair is grouped to make room.",
-        at_least=2,
-        at_most=10_000_000,
+        int, 100_000, "At this many, the closest pair is grouped.", BOUNDS["max_categories"]
     ),
     "iou_threshold": Declaration(
         float,
         None,
-        "The overlap above which two categories may be grouped. Unset, 0.85.",
-        at_least=0,
-        at_most=2,
+        "The overlap above which categories may be grouped. Unset, 0.85.",
+        BOUNDS["iou_threshold"],
         models=("sdrn",),
     ),
     "learning_rate": Declaration(
         float,
         None,
-        "How far a category moves toward a sample. Unset, 0.8 for sdrn, and 0.05 for quadratic, "
-        "which allows at most 0.5.",
-        above=0,
-        at_most=1,
+        "How far a category moves toward a sample. Unset, 0.8; for quadratic 0.05, at most 0.5.",
+        BOUNDS["learning_rate"],
         models=("sdrn", "quadratic"),
     ),
     "sharpness": Declaration(
-        float,
-        None,
-        "How narrow a new neuron is: higher gives more, smaller categories. Unset, the model's "
-        "own default.",
-        at_least=1e-3,
-        at_most=1e6,
-        models=("quadratic",),
+        float, None, "How narrow a new neuron is.", BOUNDS["sharpness"], models=("quadratic",)
     ),
     "global_learning_rate": Declaration(
         float,
         None,
-        "How far the box of all inputs grows toward a sample. Unset, 1.",
-        above=0,
-        at_most=1,
+        "How far the box of all inputs grows. Unset, 1.",
+        BOUNDS["global_learning_rate"],
         models=("sdrn",),
     ),
     "slope": Declaration(
         float,
         None,
         "How fast activation falls with distance. Unset, 1.",
-        above=0,
+        BOUNDS["slope"],
         models=("sdrn",),
     ),
-    "learning": Declaration(
-        bool, True, "False freezes the memory: it only recognises.", changeable=True
-    ),
-    "autostart": Declaration(
-        bool, True, "The node configures and activates itself. False leaves that to a manager."
-    ),
+    "learning": Declaration(bool, True, "False only recognises.", changeable=True),
+    "robot": Declaration(str, "", "The name on new episodes. Empty, the node's namespace."),
+    "autostart": Declaration(bool, True, "False leaves activation to a lifecycle manager."),
     "queue_depth": Declaration(
         int,
         10_000,
-        "Messages of one channel that may wait, in its subscription and again for their partners. "
-        "Beyond that the oldest are dropped and counted.",
-        at_least=1,
-        at_most=1_000_000,
+        "Messages of a channel that may wait, in its subscription and again for partners.",
+        Bounds(1, 1_000_000, whole=True),
     ),
     "storage.directory": Declaration(
         str,
         "",
-        "The folder of the node's memory and its snapshots. Empty, a folder under ROS_HOME named "
-        "after the node.",
+        "The memory's folder; `~` and `$VARIABLES` are expanded. Empty, one under ROS_HOME.",
     ),
-    "storage.read_only": Declaration(
-        bool, False, "Recognise from an existing memory and never write to it."
-    ),
+    "storage.read_only": Declaration(bool, False, "Recognise, and never write."),
     "storage.max_age": Declaration(
-        float,
-        None,
-        "Seconds after which events are forgotten, unless labelled. Unset, they are kept.",
-        above=0,
-        at_most=_YEARS_100,
+        float, None, "Seconds after which unlabelled events are forgotten.", _DURATION
     ),
     "storage.max_size_mb": Declaration(
         float,
         None,
-        "Megabytes beyond which the oldest events are forgotten, unless labelled. Unset, no limit.",
-        above=0,
-        at_most=1e9,
+        "The limit of the file's size. The oldest events make room.",
+        Bounds(0, 1e9, positive=True),
     ),
     "episodes.gap": Declaration(
-        float,
-        30.0,
-        "Seconds without a sample that end an unmarked episode.",
-        above=0,
-        at_most=_YEARS_100,
+        float, 30.0, "Seconds without a sample that end an unmarked episode.", _DURATION
     ),
     "sampling.rate": Declaration(
         float,
         None,
-        "Samples a second, on the messages' own clock. Unset, the slowest live channel sets the "
-        "pace.",
-        at_least=1e-6,
-        at_most=1e6,
+        "Samples a second, by the stamps. Unset, the slowest channel's rate.",
+        Bounds(1e-6, 1e6),
     ),
-    "sampling.trigger": Declaration(
-        str, "", "A channel whose every message makes one sample. Not with sampling.rate."
-    ),
+    "sampling.trigger": Declaration(str, "", "A channel whose every message makes a sample."),
     "sampling.timeout": Declaration(
         float,
         2.0,
-        "Seconds between messages beyond which a channel counts as silent and is left out. "
-        "A message waits this long, and one second more, for its partners.",
-        above=0,
-        at_most=1e6,
+        "Seconds after which a silent channel is left out.",
+        Bounds(0, 1e6, positive=True),
     ),
-    "markers.channel": Declaration(
+    "markers.channel": Declaration(str, "", "The channel drawn in RViz. Empty, the place."),
+    "markers.frame_id": Declaration(str, "", "The markers' frame. Empty, that channel's."),
+    "table.time_column": Declaration(
         str,
-        "",
-        "The channel whose first values are drawn as x, y and z in RViz. Empty, the node chooses.",
+        None,
+        "A table's time, in one column or two. Unset, found by name; empty, a row a second.",
+        many=True,
     ),
-    "markers.frame_id": Declaration(
-        str, "", "The frame of the markers. Empty, the frame of that channel's messages."
+    "table.time_unit": Declaration(
+        str,
+        None,
+        "Unset, the header's, or a guess.",
+        choices=("s", "ms", "us", "ns", "min", "h"),
     ),
+    "table.time_format": Declaration(str, "", "A strptime format, for dates not in ISO 8601."),
 }
 
 CHANNEL = {
     "topic": Declaration(
         str,
         None,
-        "The topic to read; the only key that a channel needs. Without a leading slash it is "
-        "inside the node's namespace.",
-        form=(r"(/|~/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", "a topic name such as odom or /robot/scan"),
+        "Without a leading slash, inside the node's namespace.",
+        form=(r"(/|~/)?[\w.-]+(/[\w.-]+)*", "a topic name"),
+    ),
+    "tf": Declaration(str, None, "The fixed frame and the robot's: `[map, base_link]`.", many=True),
+    "columns": Declaration(
+        str,
+        None,
+        "A table's columns; `*` is any number. Unset, `<channel>_<i>`.",
+        many=True,
     ),
     "type": Declaration(
         str,
         "",
-        "The message type. Empty, it is discovered from the graph or the bag.",
+        "Empty, it is discovered.",
         form=(r"(\w+/(msg/)?\w+)?", "a type such as sensor_msgs/msg/Imu"),
     ),
+    "kind": Declaration(str, None, "What the values mean. Unset, by the type.", choices=KINDS),
     "fields": Declaration(
         str,
         None,
-        "The numbers, arrays or parts of the message that make the vector. Unset, the type's "
-        "default.",
+        "The parts of the message to use. Unset, the type's default.",
         form=(
-            r"(?=(angle\(.*\)|[^()]*)$)(angle\()?"
-            r"[A-Za-z]\w*(\[(-?\d{1,9}|-?\d{0,9}:-?\d{0,9})\])?"
-            r"(\.[A-Za-z]\w*(\[(-?\d{1,9}|-?\d{0,9}:-?\d{0,9})\])?)*\)?",
+            rf"(?=(angle\(.*\)|[^()]*)$)(angle\()?{_STEP}(\.{_STEP})*\)?",
             "a path such as pose.position.x, data[0:3] or angle(heading)",
         ),
         many=True,
@@ -171,68 +146,50 @@ CHANNEL = {
     "weight": Declaration(
         float,
         1.0,
-        "The channel's say in categories, whatever its size. At 0 it is only remembered.",
-        at_least=0,
+        "Its say in categories, whatever its size. At 0 it is only remembered.",
+        BOUNDS["weight"],
         changeable=True,
     ),
     "resolution": Declaration(
         float,
         None,
-        "The smallest difference that matters, in the vector's units; a list gives one for each "
-        "value. Unset, the type's default.",
-        at_least=0,
+        "The smallest difference that matters. Unset, the type's default.",
+        BOUNDS["resolution"],
         many=True,
     ),
     "scale": Declaration(
-        float,
-        None,
-        "A fixed range, so that categories keep their size as the robot explores; a list gives "
-        "one for each value. Unset, the range is learned.",
-        above=0,
-        many=True,
+        float, None, "A fixed range, in place of the learned one.", BOUNDS["scale"], many=True
     ),
     "reduce": Declaration(
         str,
         ("latest",),
-        "How the messages between two samples become one vector. Several are laid end to end.",
+        "How the messages between two samples become one vector.",
         choices=("latest", "mean", "std", "peak"),
         many=True,
     ),
-    "required": Declaration(bool, False, "No sample is made without this channel."),
-    "hold": Declaration(bool, False, "While the topic is silent, its last value is used."),
-    "frame_id": Declaration(
-        str,
-        "",
-        "The only frame to accept. Empty, a position must stay in the frame that it first had.",
+    "required": Declaration(bool, False, "No sample is made without it."),
+    "hold": Declaration(bool, False, "While it is silent, its last value is used."),
+    "frame_id": Declaration(str, "", "The only frame to accept."),
+    "child_frame_id": Declaration(str, "", "The only child frame to accept."),
+    "same_origin": Declaration(
+        bool, False, "Odometry always starts at one spot, so no new map begins."
     ),
-    "joints": Declaration(
-        str,
+    "joints": Declaration(str, None, "The joints to use, in order.", many=True),
+    "bins": Declaration(int, 36, "A scan's number of sectors.", Bounds(1, 4096, whole=True)),
+    "mount": Declaration(
+        float,
         None,
-        "JointState only: the joints to use, in this order. Unset, all that are heard in the "
-        "first second, sorted by name.",
+        "A lidar's x, y and yaw on the robot. Unset, from TF.",
+        Bounds(-MAX_VALUE),
         many=True,
     ),
-    "bins": Declaration(
-        int,
-        36,
-        "LaserScan only: the number of equal sectors that the field of view is cut into.",
-        at_least=1,
-        at_most=4096,
-    ),
+    "model": Declaration(str, "", "A camera's model: a hub name or a folder."),
+    "keyframes": Declaration(bool, True, "False keeps no pictures."),
+    "min_score": Declaration(float, 0.5, "The least score of a detection.", Bounds(0, 1)),
     "vigilance": Declaration(
-        float,
-        None,
-        "This channel's own vigilance. Unset, the general one.",
-        at_least=0,
-        at_most=1,
-        models=("sdrn",),
+        float, None, "Overrides the general one.", BOUNDS["vigilance"], models=("robust", "sdrn")
     ),
     "learning_rate": Declaration(
-        float,
-        None,
-        "This channel's own learning rate. Unset, the general one.",
-        above=0,
-        at_most=1,
-        models=("sdrn",),
+        float, None, "Overrides the general one.", BOUNDS["learning_rate"], models=("sdrn",)
     ),
 }

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from sdrn_memory.config.declaration import suggestion
+from sdrn_memory.config.keys import GENERAL
+from sdrn_memory.config.settings import is_foreign
 
 MAX_FILE_BYTES = 1_000_000
 _MARKER = "ros__parameters"
@@ -27,22 +29,30 @@ class NodeParameters(NamedTuple):
     parameters: dict[str, Any]
 
 
-def read_parameters(path: Path, node: str | None = None) -> NodeParameters:
-    """The parameters that the file gives to `node`: by default, to its only memory node."""
+def read_parameters(path: Path, node: str | None = None, needed: bool = True) -> NodeParameters:
+    """The parameters that the file gives to `node`: by default, to its only memory node.
+
+    `needed=False` is for one of a running node's files. It may have nothing for that node, and
+    all that ROS would refuse in it is refused with its line.
+    """
     try:
-        sections = _read_sections(path)
+        sections = _read_sections(path, strict=not needed)
         node = "/" + node.strip("/") if node else _only_memory_node(sections)
+        matching = {name: section for name, section in sections.items() if _matches(name, node)}
+        if needed and not matching:
+            raise ValueError(f"nothing is set for {node}, only for {', '.join(sections)}")
+        for name, section in matching.items():
+            if not name.endswith("*") and (key := next(filter(is_foreign, section), None)):
+                raise ValueError(f"{key[:200]!r} is not a setting{suggestion(key, GENERAL)}")
     except (yaml.YAMLError, ValueError) as error:
         raise ValueError(f"{path}: {' '.join(str(error).split())}") from None
     except RecursionError:
         raise ValueError(f"{path}: it is nested too deeply") from None
-    matching = [section for name, section in sections.items() if _matches(name, node)]
-    if not matching:
-        raise ValueError(f"{path}: nothing is set for {node}, only for {', '.join(sections)}")
-    return NodeParameters(node, {key: value for each in matching for key, value in each.items()})
+    given = {key: value for section in matching.values() for key, value in section.items()}
+    return NodeParameters(node, given)
 
 
-def _read_sections(path: Path) -> dict[str, dict[str, Any]]:
+def _read_sections(path: Path, strict: bool) -> dict[str, dict[str, Any]]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"a parameter file may have at most {MAX_FILE_BYTES} bytes")
     sections: dict[str, dict[str, Any]] = {}
@@ -58,7 +68,7 @@ def _read_sections(path: Path) -> dict[str, dict[str, Any]]:
         section, key = sections.setdefault(name, {}), ".".join(keys[split + 1 :])
         if key in section:
             raise ValueError(f"{where}: {key} is set twice")
-        section[key] = _value(leaf, f"{where}: {key}")
+        section[key] = _value(leaf, f"{where}: {key}", strict)
     if not sections:
         raise ValueError("it holds no settings")
     return sections
@@ -80,12 +90,19 @@ def _leaves(
         yield from _leaves(child, (*keys, key.value), seen)
 
 
-def _value(node: yaml.Node, where: str) -> Any:
+def _value(node: yaml.Node, where: str, strict: bool = False) -> Any:
     """ROS types values itself, unlike YAML 1.1: 1e-3 is a number and y is true."""
     if isinstance(node, yaml.SequenceNode):
         if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
             raise ValueError(f"{where}: a list may hold only numbers or text")
-        return [_value(item, where) for item in node.value]
+        items = [_value(item, where) for item in node.value]
+        kinds = set(map(type, items))
+        if len(kinds) > 1 and strict:
+            raise ValueError(
+                f"{where}: ROS wants a list's items to be of one type: write 1.0 for 1 among "
+                'fractions, and "y", "n" or digits in quotes among text'
+            )
+        return items
     if isinstance(node, yaml.ScalarNode) and node.style:
         return node.value
     if not node.value:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,13 @@ from sdrn_memory.config.declaration import Declaration, suggestion
 from sdrn_memory.config.keys import CHANNEL, GENERAL
 from sdrn_memory.core.limits import MAX_CHANNELS
 
+Origins = str | Mapping[str, str]
+"""The file that all settings came from, or each key's."""
+
+_NEAR_MISS = 0.8
+_SECTIONS = {"channels", *(key.partition(".")[0] for key in GENERAL if "." in key)}
+# Left outside its section and passed over, one of these would put the stored memory at risk.
+_STORAGE_KEYS = [key.removeprefix("storage.") for key in GENERAL if key.startswith("storage.")]
 _ROS_OWN_KEYS = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")
 _CHANNEL_KEY = re.compile(r"channels\.([^.]*)\.(.*)", re.DOTALL)
 _CHANNEL_NAME = re.compile(r"[\w-]{1,64}")
@@ -24,43 +33,69 @@ _NO_CHANNELS = (
 class Settings:
     """Every setting by its dotted key, as in `settings["storage.directory"]`. Immutable.
 
-    Each way of making one raises ValueError with the key at fault and what is allowed.
+    Each way of making one raises ValueError with the key at fault, its file and what is allowed.
+
+    Attributes:
+        foreign_keys: The given keys that were passed over as another node's.
     """
 
-    def __init__(self, given: Mapping[str, Any], channel_names: tuple[str, ...]) -> None:
+    def __init__(self, flat: Mapping[str, Any], origins: Origins = "") -> None:
         """Use `from_parameters` or `from_yaml`."""
-        self.channel_names = channel_names
-        self._declared = dict(GENERAL)
-        for name in channel_names:
-            self._declared |= {f"channels.{name}.{key}": each for key, each in CHANNEL.items()}
-        self._given = {key: self._declaration(key).check(key, given[key]) for key in given}
-        self._check_together()
-
-    @classmethod
-    def from_parameters(cls, flat: Mapping[str, Any]) -> Settings:
-        """From dotted keys, as ROS gives them. ROS's own keys are passed over; None is unset."""
+        self._origins = origins
         given = {
             key: value
             for key, value in flat.items()
             if value is not None and not _ROS_OWN_KEYS.fullmatch(key)
         }
-        # ROS does not keep the order of a file, so only sorting gives the same order everywhere.
-        names = sorted({match[1] for match in map(_CHANNEL_KEY.match, given) if match})
-        if len(names) > MAX_CHANNELS:
-            raise ValueError(f"channels: at most {MAX_CHANNELS} are allowed, not {len(names)}")
-        for name in names:
-            if not _CHANNEL_NAME.fullmatch(name):
-                raise ValueError(
-                    f"channels: a name must be 1 to 64 letters, digits, _ or -, not {name[:80]!r}"
-                )
-        return cls(given, tuple(names))
+        self.foreign_keys = tuple(filter(is_foreign, given))
+        with self.naming_files():
+            self.channel_names = _channel_names(given)
+            self._declared = dict(GENERAL)
+            for name in self.channel_names:
+                self._declared |= {f"channels.{name}.{key}": each for key, each in CHANNEL.items()}
+            self._given = {
+                key: self._declaration(key).check(key, value)
+                for key, value in given.items()
+                if key not in self.foreign_keys
+            }
+            if directory := self["storage.directory"]:
+                self._given["storage.directory"] = _expanded(directory)
+            self._check_together()
+
+    @classmethod
+    def from_parameters(cls, flat: Mapping[str, Any], origins: Origins = "") -> Settings:
+        """From dotted keys, as ROS gives them; None is unset. `origins` names their files."""
+        return cls(flat, origins)
 
     @classmethod
     def from_yaml(cls, path: str | Path, node: str | None = None) -> Settings:
         """From a ROS parameter file. `node`, a full name, chooses among several memory nodes."""
         from sdrn_memory.config.parameter_file import read_parameters
 
-        return cls.from_parameters(read_parameters(Path(path), node).parameters)
+        return cls(read_parameters(Path(path), node).parameters, str(path))
+
+    @contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """Put the name of the file in front of a ValueError that names a setting from it."""
+        try:
+            yield
+        except ValueError as error:
+            file = self._file_of(str(error))
+            if not file or str(error).startswith(f"{file}: "):
+                raise
+            raise ValueError(f"{file}: {error}") from None
+
+    def _file_of(self, error: str) -> str:
+        origins = self._origins
+        if not isinstance(origins, str):
+            # A key that is missing is missing from the file that has the rest of its channel.
+            for part in (lambda key: key, lambda key: key.rpartition(".")[0]):
+                named = [key for key in origins if part(key) and part(key) in error]
+                if named:
+                    return origins[min(named, key=lambda key: (error.find(part(key)), -len(key)))]
+            origins = " and ".join(dict.fromkeys(origins.values()))
+        is_about_settings = any(key in error for key in (*GENERAL, "channels", "not a setting"))
+        return origins if is_about_settings else ""
 
     def __getitem__(self, key: str) -> Any:
         """The value, or the default. Lists are tuples."""
@@ -95,7 +130,7 @@ class Settings:
                     f"{key} cannot change while the node runs; only vigilance, learning and "
                     "channels.<name>.weight can"
                 )
-        return Settings(given, self.channel_names)
+        return Settings(given)
 
     def _declaration(self, key: str) -> Declaration:
         if key in self._declared:
@@ -136,11 +171,57 @@ class Settings:
 
     def _check_channel(self, name: str) -> None:
         values = self.channel(name)
-        if values["topic"] is None:
-            raise ValueError(f"channels.{name}.topic is missing: give {CHANNEL['topic'].allowed}")
+        key = f"channels.{name}"
+        if not (values["topic"] or values["tf"] or values["columns"]):
+            raise ValueError(f"{key}.topic is missing: give a topic name, or tf: [map, base_link]")
+        if values["tf"]:
+            if len({frame.lstrip("/") for frame in values["tf"]} - {""}) != 2 or values["tf"][2:]:
+                raise ValueError(f"{key}.tf must be two frames, as in [map, base_link]")
+            for other in ("type", "frame_id", "child_frame_id", "joints", "reduce"):
+                if values[other] != CHANNEL[other].default:
+                    raise ValueError(f"{key}.{other} is for messages, and does not go with tf")
+        mount = values["mount"]
+        if mount is not None and not (isinstance(mount, tuple) and len(mount) == 3):
+            raise ValueError(f"{key}.mount must be three numbers: [x, y, yaw]")
+        if values["kind"] in ("place", "discrete") and values["reduce"] not in (
+            ("latest",),
+            ("mean",) * (values["kind"] == "place"),
+        ):
+            raise ValueError(f"{key}.reduce does not suit kind {values['kind']}: leave one out")
         alone = len(self.channel_names) == 1 and not self["sampling.rate"]
         if "std" in values["reduce"] and (alone or self["sampling.trigger"] == name):
             raise ValueError(
                 f"channels.{name}.reduce: std would always be 0, as each of its messages makes a "
                 "sample; set the pace with sampling.rate"
             )
+
+
+def is_foreign(key: str) -> bool:
+    """Whether a key may be another node's: it is in no section of ours, and like no key of ours."""
+    section, dot, _ = key.partition(".")
+    return not (
+        section in _SECTIONS
+        or _ROS_OWN_KEYS.fullmatch(key)
+        or suggestion(key, [*GENERAL, *_STORAGE_KEYS], _NEAR_MISS)
+        or (dot and suggestion(section, _SECTIONS, _NEAR_MISS))
+    )
+
+
+def _channel_names(keys: Iterable[str]) -> tuple[str, ...]:
+    # ROS does not keep the order of a file, so only sorting gives the same order everywhere.
+    names = sorted({match[1] for match in map(_CHANNEL_KEY.match, keys) if match})
+    if len(names) > MAX_CHANNELS:
+        raise ValueError(f"channels: at most {MAX_CHANNELS} are allowed, not {len(names)}")
+    for name in names:
+        if not _CHANNEL_NAME.fullmatch(name):
+            raise ValueError(
+                f"channels: a name must be 1 to 64 letters, digits, _ or -, not {name[:80]!r}"
+            )
+    return tuple(names)
+
+
+def _expanded(directory: str) -> str:
+    expanded = os.path.expandvars(directory)
+    if unset := re.search(r"\$[{(]?\w+[})]?", expanded):
+        raise ValueError(f"storage.directory: {unset[0]} is not a variable of the environment")
+    return os.path.expanduser(expanded)  # noqa: PTH111  Path would raise for an unknown user.

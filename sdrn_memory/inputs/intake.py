@@ -43,6 +43,7 @@ class ChannelStatus:
     misconfigured: bool
     frame_id: str
     silent: bool
+    notice: str = ""
 
 
 class Intake:

@@ -2,19 +2,19 @@
 
 from array import array
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.inputs.encoders.converter import warm_up
 from sdrn_memory.inputs.intake import ChannelStatus, Intake
-from sdrn_memory.inputs.options import Sample, Sampling, Source, Vector
+from sdrn_memory.inputs.options import Listeners, Sample, Sampling, Source, Vector
 from sdrn_memory.inputs.sync.lockstep import Lockstep
 from sdrn_memory.inputs.sync.sampler import NEVER, Lane, Sampler
 from sdrn_memory.inputs.sync.stamps import JUMP
 from sdrn_memory.inputs.sync.timeline import Timeline
 from sdrn_memory.memory import Memory
-from sdrn_memory.networks import Step
 
 _CHECK_PERIOD = SECOND // 2
 
@@ -36,14 +36,14 @@ class Pipeline:
         memory: Memory,
         sources: Sequence[Source],
         sampling: Sampling,
-        on_step: Callable[[int, Step], None] | None = None,
-        on_jump: Callable[[], None] | None = None,
-        on_problem: Callable[[str, str], None] | None = None,
+        listeners: Listeners,
+        live: bool,
     ) -> None:
         warm_up()
         self.samples = 0
         self._memory, self._sampling = memory, sampling
-        self._on_step, self._on_jump = on_step, on_jump
+        self._on_step, self._on_jump = listeners.on_step, listeners.on_jump
+        on_problem = listeners.on_problem
         self._lockstep = Lockstep(sources, sampling, self._observe, self._jump)
         self._timeline: Timeline | None = None
         self._intakes = {
@@ -72,7 +72,8 @@ class Pipeline:
             now = self._now
         else:
             now = self._check(received_ns)
-        self._intakes[channel].take(message, message_type, now)
+        if channel in self._intakes:
+            self._intakes[channel].take(message, message_type, now)
 
     def tick(self, now_ns: int) -> None:
         """Let time pass on the receive clock, so that waits end even if no message comes."""
@@ -89,6 +90,18 @@ class Pipeline:
                 self._leave_lockstep()
         if self._timeline:
             self._timeline.finish()
+
+    def mark(self, action: Callable[[], Any], now_ns: int) -> "Future[Any]":
+        """Run `action` after the samples of all messages so far."""
+        self.flush()
+        result: Future[Any] = Future()
+        try:
+            result.set_result(action())
+        except (ValueError, OSError) as error:
+            result.set_exception(error)
+        return result
+
+    flush = close = finish
 
     def status(self) -> dict[str, ChannelStatus]:
         """How each channel is doing, as of the last tick."""
