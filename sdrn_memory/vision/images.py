@@ -4,7 +4,7 @@ import io
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,10 @@ INSTALL = (
     "install the camera extra, with `pip install '.[camera]'` "
     "or `colcon build --cmake-args -DSDRN_EXTRAS=camera`"
 )
-PICTURE_BYTES = 8000
+PICTURE_BYTES = 5800
+MODEL_SIDE = 224  # What most models take.
 MAX_PIXELS = 64_000_000
 
-_LEAST_SIDE = 224  # What models take.
 _PICTURE_SIDE = 320
 _COLOUR = re.compile(r"(mono|rgba?|bgra?|bayer_[rgb]{4})(8|16)")
 _OPENCV_NAMES = {"8uc1": "mono8", "8uc3": "bgr8", "8uc4": "bgra8"}
@@ -50,14 +50,18 @@ def refuse_depth(message: Any) -> None:
         raise ValueError(f"{name!r} is a depth image; use the camera's colour or mono topic")
 
 
-def decode(value: Any) -> "Image":
+def decode(value: Any, side: int = MODEL_SIDE) -> "Image":
     """An `Image` or `CompressedImage` message, a file's path or bytes, or a PIL image, as RGB.
 
-    A large image is shrunk by a whole factor, to no less than a model takes.
+    A large image is shrunk by a whole factor, to no less than `side` pixels each way.
     """
-    module = pillow()
-    if isinstance(value, module.Image):
-        return _shrunk(value.convert("RGB"))
+    image = _full_size(value, side)
+    return image.reduce(max(1, min(image.size) // side)).convert("RGB")
+
+
+def _full_size(value: Any, side: int) -> "Image":
+    if isinstance(value, pillow().Image):
+        return cast("Image", value.convert("RGB"))
     if isinstance(value, str | os.PathLike):
         try:
             value = Path(value).read_bytes()
@@ -66,9 +70,9 @@ def decode(value: Any) -> "Image":
                 f"cannot read the image {os.fspath(value)!r:.200}: {error.strerror}"
             ) from None
     if isinstance(value, bytes | bytearray):
-        return _shrunk(_decompressed(value))
+        return _decompressed(value, side)
     refuse_depth(value)
-    return _shrunk(_raw(value) if hasattr(value, "encoding") else _decompressed(bytes(value.data)))
+    return _raw(value) if hasattr(value, "encoding") else _decompressed(bytes(value.data), side)
 
 
 def small_jpeg(image: "Image") -> bytes:
@@ -76,18 +80,14 @@ def small_jpeg(image: "Image") -> bytes:
     small, side = image.copy(), _PICTURE_SIDE
     while True:
         small.thumbnail((side, side))
-        for quality in (75, 60, 45):
+        for quality in (85, 75, 65, 55, 45, 35):
             small.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=True)
             if file.tell() <= PICTURE_BYTES:
                 return file.getvalue()
         side = max(small.size) * 4 // 5
 
 
-def _shrunk(image: "Image") -> "Image":
-    return image.reduce(max(1, min(image.size) // _LEAST_SIDE))
-
-
-def _decompressed(data: bytes | bytearray) -> "Image":
+def _decompressed(data: bytes | bytearray, side: int) -> "Image":
     module = pillow()
     from PIL import ImageOps
 
@@ -95,7 +95,7 @@ def _decompressed(data: bytes | bytearray) -> "Image":
         image: Image = module.open(io.BytesIO(data), formats=("JPEG", "PNG", "WEBP", "BMP", "TIFF"))
         if image.width * image.height > MAX_PIXELS:
             raise ValueError(f"it has more than {MAX_PIXELS} pixels")
-        image.draft("RGB", (_LEAST_SIDE, _LEAST_SIDE))
+        image.draft("RGB", (side, side))  # JPEG decodes faster at a smaller size.
         if image.mode.startswith(("I", "F")):
             image = module.fromarray(_to_8_bits(np.asarray(image)))
         else:
@@ -135,7 +135,7 @@ def _raw(message: Any) -> "Image":
     mode = "L" if order == "mono" else "RGB"
     data = np.ascontiguousarray(pixels).data
     image: Image = pillow().frombytes(mode, pixels.shape[1::-1], data, "raw", layout)
-    return image if mode == "RGB" else _shrunk(image).convert("RGB")
+    return image
 
 
 def _pixels(message: Any, width: int, depth: int, word: str, rows: int = 0) -> NDArray[Any]:
@@ -162,9 +162,7 @@ def _to_8_bits(pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _from_yuv(*planes: NDArray[Any]) -> "Image":
-    module = pillow()
-    bands = [_shrunk(module.fromarray(planes[0]))]
-    size = bands[0].size
-    bands += [module.fromarray(plane).resize(size, module.Resampling.BOX) for plane in planes[1:]]
+    module, size = pillow(), planes[0].shape[::-1]
+    bands = [module.fromarray(plane).resize(size, module.Resampling.NEAREST) for plane in planes]
     image: Image = module.merge("YCbCr", bands).convert("RGB")
     return image

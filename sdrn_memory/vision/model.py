@@ -17,7 +17,12 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
+CROP = 0.6  # The share of an image's width and height that a crop has.
 
+_THINGS = (
+    *("chair", "table", "lamp", "box", "cup", "bag", "book", "phone"),
+    *("plant", "door", "window", "shelf", "cable", "tool", "toy", "ball"),
+)
 _FINGERPRINT_SIZE = 32
 _SAME_MODEL = 0.99  # The cosine of two fingerprints. Arithmetic in 16 bits leaves 0.999.
 
@@ -94,6 +99,25 @@ class Model:
             states = network(pixel_values=pixels).last_hidden_state.float()
             mean = states[:, 1:].mean(1) if states.ndim == 3 else states.mean((2, 3))
             return _unit_rows(mean)[0]
+
+    def embed_crops(self, image: "Image") -> Floats:
+        """A row for each corner of the image, in which small things are larger."""
+        (width, height), starts = image.size, (0, 1 - CROP)
+        boxes = [(x, y, x + CROP, y + CROP) for y in starts for x in starts]
+        corners = np.rint(np.multiply(boxes, (width, height) * 2)).astype(int).tolist()
+        return np.array([self.embed_image(image.crop(box)) for box in corners])
+
+    def embed_query(self, subject: str) -> Floats:
+        """The vector whose product with an image's says how well it shows, say, "a mug"."""
+        prompts = self.embed_texts([f"a photo of {subject}", f"where did I see {subject}?"])
+        mean: Floats = prompts.mean(axis=0)
+        return mean / np.linalg.norm(mean) - self._anything / 2
+
+    @cached_property
+    def _anything(self) -> Floats:
+        """Some images are close to every text (hubs). Taking this away tells against them."""
+        mean: Floats = self.embed_texts([f"a photo of a {each}" for each in _THINGS]).mean(axis=0)
+        return mean
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """A row for each text. What is beyond the model's length is cut off."""

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.limits import SECOND
+from sdrn_memory.memory.recording.attachments import Keyframe
 from sdrn_memory.vision import decode, model, pixels, refuse_depth, small_jpeg
+from sdrn_memory.vision.images import MODEL_SIDE
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -22,8 +24,12 @@ _LOOK_PERIOD = 90 * SECOND // 1000
 _STILL_PERIOD = 190 * SECOND // 1000
 _SMALL_CHANGE_PERIOD = 450 * SECOND // 1000
 _LARGE_CHANGE = 0.25  # The share of the view whose change is encoded without that wait.
-_DUTY = 0.75  # The share of one core that the model may take, on a robot.
-_MOST_WAITING = 64
+_CROPS_PERIOD = 900 * SECOND // 1000
+_NEW_VIEW = 0.93  # Below this cosine to the last cropped frame, another is worth its crops.
+# The shares of one core that the model may take on a robot: for frames, and for four crops.
+_FRAME_DUTY, _CROP_DUTY = 0.45, 0.35 / 4
+_SIDE_FOR_CROPS = round(MODEL_SIDE / model.CROP)
+_MOST_WAITING = 32
 _COMPLAINT_PERIOD = 10 * SECOND
 _RETRY_SECONDS = 60.0
 
@@ -66,6 +72,7 @@ class Camera:
         self._thumbnail: pixels.Thumbnail | None = None
         self._still = False
         self._looked = self._pause = self._chosen = 0
+        self._cropped: tuple[int, Floats] | None = None
         self._flawed_since: int | None = None
         self._failure: tuple[str, float] | None = None
 
@@ -93,7 +100,7 @@ class Camera:
         too_soon = change < _LARGE_CHANGE and 0 <= stamp - self._chosen < _SMALL_CHANGE_PERIOD
         if too_soon or self._is_flawed(image, stamp):
             return None
-        return self._choose(image, thumbnail, stamp)
+        return self._choose(message, image, thumbnail, stamp)
 
     def _is_flawed(self, image: "Image", stamp: int) -> bool:
         if not (flaw := pixels.flaw(image)):
@@ -105,22 +112,24 @@ class Camera:
             self._report(f"the camera's frames are too {flaw} to be used")
         return bool(flaw)
 
-    def _choose(self, image: "Image", thumbnail: pixels.Thumbnail, stamp: int) -> Frame | None:
+    def _choose(
+        self, message: Any, image: "Image", thumbnail: pixels.Thumbnail, stamp: int
+    ) -> Frame | None:
         if self._worker and self._worker.waiting >= _MOST_WAITING:
             self._report("frames are skipped until the model has caught up")
             return None
         frame = self._frame = Frame()
         self._thumbnail, self._chosen = thumbnail, stamp
         if self._worker:
-            self._pause = max(self._pause, self._worker.pause)
-            self._worker.submit(lambda: self._encode(frame, image))
+            self._pause = max(self._pause, self._worker.period(_FRAME_DUTY))
+            self._worker.submit(lambda: self._encode(frame, message, image, stamp))
         else:
-            self._encode(frame, image)
+            self._encode(frame, message, image, stamp)
             frame.result()
         return frame
 
-    def _encode(self, frame: Frame, image: "Image") -> float:
-        """Gives the seconds that it took, once the model was there."""
+    def _encode(self, frame: Frame, message: Any, image: "Image", stamp: int) -> float:
+        """Gives the seconds that the model took for the whole frame."""
         if not frame.set_running_or_notify_cancel():
             return 0.0
         try:
@@ -131,14 +140,26 @@ class Camera:
             encoder = model.model_for(self._layout, self._model)
             named = {"model": encoder.name, "fingerprint": encoder.fingerprint}
             start = time.monotonic()
-            picture = small_jpeg(image) if self._keyframes else None
-            frame.set_result(Encoded(encoder.embed_image(image), picture, named))
-            return time.monotonic() - start
+            embedding, picture = encoder.embed_image(image), None
+            seconds = time.monotonic() - start
+            if self._keyframes:
+                picture = Keyframe(small_jpeg(image))
+                if encoder.reads_text and self._wants_crops(embedding, stamp):
+                    picture.crops = encoder.embed_crops(decode(message, _SIDE_FOR_CROPS))
+                    self._cropped = stamp, embedding
+            frame.set_result(Encoded(embedding, picture, named))
+            return seconds
         except Exception as error:  # PyTorch's too, such as a GPU that is out of memory.
             self._failure = str(error), time.monotonic() + _RETRY_SECONDS
             self._thumbnail, self._still = None, False
             frame.set_exception(ValueError(str(error)))
             return 0.0
+
+    def _wants_crops(self, embedding: Floats, stamp: int) -> bool:
+        if self._cropped is None:
+            return True
+        period = max(_CROPS_PERIOD, self._worker.period(_CROP_DUTY) if self._worker else 0)
+        return abs(stamp - self._cropped[0]) >= period and embedding @ self._cropped[1] < _NEW_VIEW
 
 
 def check_model(layout: Mapping[str, Any], name: str) -> None:
@@ -160,10 +181,9 @@ class _Worker:
         """The frames that are not done."""
         return self._jobs.unfinished_tasks
 
-    @property
-    def pause(self) -> int:
-        """How long a camera should rest after a frame: longer while others are waiting."""
-        return int(self._seconds * (1 + self.waiting / 4) / _DUTY * SECOND)
+    def period(self, duty: float) -> int:
+        """The time between images that takes this share of a core; longer while some wait."""
+        return int(self._seconds * max(1, (self.waiting + 3) / 4) / duty * SECOND)
 
     def submit(self, job: Callable[[], float]) -> None:
         self._jobs.put(job)

@@ -8,6 +8,7 @@ from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.limits import SECOND
@@ -50,12 +51,12 @@ def prepare(text: Any, layouts: Mapping[str, Mapping[str, Any]]) -> TextCue:
         raise ValueError(f"the text has {len(text)} characters; the limit is {MAX_TEXT_LENGTH}")
     text = unicodedata.normalize("NFC", text.encode(errors="replace").decode()).lower()
     terms = re.findall(r"[^\W_]+", text)
-    # "Where did I see a mug?" is asked of the pictures as "a photo of a mug".
+    # "Where did I see a mug?" is about "a mug".
     subject = " ".join(dropwhile((_STOP_WORDS - _ARTICLES).__contains__, text.split())) or text
     vectors = {}
     for name, layout in layouts.items():
         if layout.get("model") and (model := model_for(layout)).reads_text:
-            vectors[name] = model, model.embed_texts([f"a photo of {subject.rstrip('?!. ')}"])[0]
+            vectors[name] = model, model.embed_query(subject.rstrip("?!. "))
     telling = [term for term in terms if term not in _STOP_WORDS]
     return TextCue(tuple(dict.fromkeys(telling or terms)), vectors)
 
@@ -69,7 +70,7 @@ def search_text(view: View, cue: TextCue, choice: Choice, count: int) -> list[Hi
     heads, positions, scores = [], [], []
     for rows in view.latest_first(choice) if cameras else _passing(view, worded, choice):
         features = features_of(rows)
-        each = [_seen(features[:, view.columns.slices[n]], *cue.vectors[n]) for n in cameras]
+        each = [_seen(view, rows, name, *cue.vectors[name]) for name in cameras]
         each.append(np.full(len(rows), np.nan))
         _, here, there = np.intersect1d(rows[:, ID], worded, True, return_indices=True)
         each[-1][here] = word_scores[there]
@@ -114,16 +115,27 @@ def _passing(view: View, ids: Ints, choice: Choice) -> Iterator[Ints]:
         yield choice.passing(view.these(ids[first : first + _EVENTS_AT_ONCE]))
 
 
-def _seen(embeddings: Floats, model: Model, vector: Floats) -> Floats:
-    """The score of each picture, or NaN."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings))
-    cosines = embeddings @ vector / np.maximum(lengths, 1e-30)
+def _seen(view: View, rows: Ints, camera: str, model: Model, vector: Floats) -> Floats:
+    """The score of each event's frame or of its best crop; NaN if it has no frame."""
+    cosines, ids = _cosines(features_of(rows)[:, view.columns.slices[camera]], vector), rows[:, ID]
+    crops = attachments.crops_of(view.db, view.attachments, camera, int(ids[0]), int(ids[-1]))
+    if cropped := [row for row, key in enumerate(ids.tolist()) if key in crops]:
+        packed = np.frombuffer(b"".join(crops[key] for key in ids[cropped].tolist()), np.int8)
+        vectors = packed.reshape(len(cropped), -1, len(vector)).astype(np.float32)
+        best = _cosines(vectors, vector.astype(np.float32)).max(axis=1)
+        cosines[cropped] = np.maximum(cosines[cropped], best)
     if model.log_odds is None:  # A model that has no odds recognises nothing.
-        return (cosines + 1) / 4.001
+        return (cosines + 2) / 8
     scale, bias = model.log_odds
     odds = np.exp((scale * cosines + bias - math.log(_LEAST_ODDS)) / _FLATTER)
     scores: Floats = odds / (1 + odds)
     return scores
+
+
+def _cosines(embeddings: NDArray[Any], vector: NDArray[Any]) -> Floats:
+    lengths = np.sqrt(np.einsum("...i,...i", embeddings, embeddings))
+    cosines: Floats = embeddings @ vector / np.maximum(lengths, 1e-30)
+    return cosines
 
 
 def _combined(scores: Floats) -> Floats:

@@ -19,12 +19,24 @@ _FRESH = 5 * SECOND
 _REMEMBERED_EVENTS = 16
 
 
+class Keyframe(bytes):
+    """A JPEG that comes with the embeddings of some crops of it, a row each."""
+
+    crops: Floats | None = None
+
+
 class Picture(NamedTuple):
-    """A camera's JPEG, and a short stand-in for its embedding, by which like views are found."""
+    """What is stored of a frame. Vectors are signed bytes, since only their direction counts.
+
+    Attributes:
+        jpeg: Empty if the event has its picture already, and this only brings the crops.
+        sketch: A short stand-in for the frame's embedding, by which like views are found.
+    """
 
     channel: str
     jpeg: bytes
     sketch: bytes
+    crops: bytes
 
 
 class Attachment(NamedTuple):
@@ -67,12 +79,12 @@ def checked(
 
 
 class Attachments:
-    """Gives an event each phrase once, and the first picture of each camera."""
+    """Gives an event each phrase once, and the first picture and crops of each camera."""
 
     def __init__(self) -> None:
         self.backlog_bytes = 0
         self._unsaved: list[Attachment] = []
-        self._latest: dict[int, tuple[dict[str, None], set[str]]] = {}
+        self._latest: dict[int, tuple[set[str], dict[str, bool]]] = {}
 
     def is_news(self, event: int, age: int, words: tuple[str, ...]) -> bool:
         """Whether the words should end the event in progress, which began `age` ns ago."""
@@ -86,19 +98,21 @@ class Attachments:
         sample: Mapping[str, Any] | None = None,
     ) -> None:
         """Attach what the event does not have yet."""
-        known, cameras = self._latest.setdefault(event, ({}, set()))
+        known, cameras = self._latest.setdefault(event, (set(), {}))
         if len(self._latest) > _REMEMBERED_EVENTS:
             del self._latest[next(iter(self._latest))]
         words = tuple(phrase for phrase in words if phrase not in known)
-        taken = tuple(
-            Picture(channel, jpeg, _sketch(sample[channel]))
-            for channel, jpeg in (pictures or {}).items()
-            if sample and channel not in cameras
-        )
+        taken = []
+        for channel, jpeg in (pictures or {}).items():
+            crops = getattr(jpeg, "crops", None)
+            if sample and channel not in cameras:
+                taken.append(Picture(channel, bytes(jpeg), _sketch(sample[channel]), _bytes(crops)))
+            elif crops is not None and not cameras[channel]:
+                taken.append(Picture(channel, b"", b"", _bytes(crops)))
         if words or taken:
-            known.update(dict.fromkeys(words))
-            cameras.update(picture.channel for picture in taken)
-            self._unsaved.append(Attachment(event, words, taken))
+            known.update(words)
+            cameras.update((picture.channel, bool(picture.crops)) for picture in taken)
+            self._unsaved.append(Attachment(event, words, tuple(taken)))
             self.backlog_bytes += _size(self._unsaved[-1])
 
     def words_of(self, event: int) -> tuple[str, ...]:
@@ -120,14 +134,20 @@ class Attachments:
 
 
 def _size(attachment: Attachment) -> int:
-    return sum(map(len, attachment.words)) + sum(len(each.jpeg) for each in attachment.pictures)
+    pictures = sum(len(each.jpeg) + len(each.crops) for each in attachment.pictures)
+    return pictures + sum(map(len, attachment.words))
+
+
+def _bytes(vectors: Floats | None) -> bytes:
+    if vectors is None:
+        return b""
+    return np.rint(vectors * 127 / (np.abs(vectors).max() or 1)).astype(np.int8).tobytes()
 
 
 def _sketch(values: Any) -> bytes:
-    """A random projection, which keeps cosines (Johnson and Lindenstrauss), as signed bytes."""
+    """A random projection, which keeps cosines (Johnson and Lindenstrauss)."""
     vector = np.atleast_1d(np.asarray(values, np.float64))
-    projected = vector @ _projection(len(vector))
-    return np.rint(projected * 127 / (np.abs(projected).max() or 1)).astype(np.int8).tobytes()
+    return _bytes(vector @ _projection(len(vector)))
 
 
 @cache

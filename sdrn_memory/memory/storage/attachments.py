@@ -27,7 +27,9 @@ CREATE VIRTUAL TABLE phrase_index USING fts5(
 CREATE TABLE words (
     event INTEGER, phrase INTEGER, crc INTEGER NOT NULL, PRIMARY KEY (event, phrase)) WITHOUT ROWID;
 CREATE INDEX words_by_phrase ON words (phrase);
-CREATE TABLE pictures (id INTEGER PRIMARY KEY, taken_by INTEGER NOT NULL, jpeg BLOB NOT NULL);
+CREATE TABLE pictures (
+    id INTEGER PRIMARY KEY, taken_by INTEGER NOT NULL, crops_crc INTEGER NOT NULL,
+    crops BLOB NOT NULL, jpeg BLOB NOT NULL);
 CREATE TABLE sketches (
     picture INTEGER PRIMARY KEY, last_event INTEGER NOT NULL, sketch BLOB NOT NULL);
 CREATE INDEX sketches_by_use ON sketches (last_event);
@@ -52,7 +54,9 @@ _PICTURES = "SELECT event, channel, jpeg, crc FROM event_pictures JOIN pictures 
 def write(db: sqlite3.Connection, unsaved: Sequence[Attachment]) -> None:
     """Store new words and pictures."""
     _put_words(db, [(each.event, phrase) for each in unsaved for phrase in each.words])
-    _put_pictures(db, [(each.event, picture) for each in unsaved for picture in each.pictures])
+    pictures = [(each.event, picture) for each in unsaved for picture in each.pictures]
+    _put_pictures(db, [(event, picture) for event, picture in pictures if picture.jpeg])
+    _put_crops(db, [(event, picture) for event, picture in pictures if picture.crops])
 
 
 def copy(source: sqlite3.Connection, target: sqlite3.Connection, ids: Mapping[int, int]) -> None:
@@ -63,7 +67,8 @@ def copy(source: sqlite3.Connection, target: sqlite3.Connection, ids: Mapping[in
         JOIN sketches USING (picture) WHERE event {_LISTED} ORDER BY event"""
     copies: dict[int, int] = {}
     for event, channel, key, sketch in select(source, "itib", query, ids=_listed(ids)):
-        taken = Picture(channel, picture(source, (), event, channel) or b"", sketch)
+        crops = crops_of(source, (), channel, event, event).get(event, b"")
+        taken = Picture(channel, picture(source, (), event, channel) or b"", sketch, crops)
         if key not in copies:
             copies[key] = _insert_picture(target, ids[event], taken)
         _link(target, ids[event], channel, copies[key], taken.jpeg)
@@ -129,11 +134,30 @@ def picture(
     db: sqlite3.Connection, unsaved: Sequence[Attachment], event: int, channel: str | None = None
 ) -> bytes | None:
     """The event's JPEG from that camera, or from the first by name."""
-    found = {p.channel: p.jpeg for each in unsaved if each.event == event for p in each.pictures}
+    taken = (picture for each in unsaved if each.event == event for picture in each.pictures)
+    found = {each.channel: each.jpeg for each in taken if each.jpeg}
     for _, name, jpeg, crc in select(db, "itbi", f"{_PICTURES} WHERE event = :id", id=event):
         _verify(event, jpeg, crc)
         found[name] = jpeg
     return found.get(min(found, default="") if channel is None else channel)
+
+
+def crops_of(
+    db: sqlite3.Connection, unsaved: Sequence[Attachment], channel: str, first: int, last: int
+) -> dict[int, bytes]:
+    """The crops of the events from `first` to `last` that have any, in that camera."""
+    query = """SELECT event, crops, crops_crc FROM event_pictures JOIN pictures ON id = picture
+        WHERE event BETWEEN :first AND :last AND channel = :channel AND crops_crc"""
+    found = {
+        each.event: taken.crops
+        for each in unsaved
+        for taken in each.pictures
+        if first <= each.event <= last and taken.channel == channel and taken.crops
+    }
+    for event, crops, crc in select(db, "ibi", query, first=first, last=last, channel=channel):
+        _verify(event, crops, crc, 0)
+        found[event] = crops
+    return found
 
 
 def events_with(db: sqlite3.Connection, unsaved: Sequence[Attachment], term: str) -> Ints:
@@ -156,6 +180,8 @@ def check(db: sqlite3.Connection) -> None:
         _verify(event, str(text).encode(), crc)
     for event, _, jpeg, crc in db.execute(_PICTURES):
         _verify(event, jpeg, crc)
+    for event, crops, crc in db.execute("SELECT taken_by, crops, crops_crc FROM pictures"):
+        _verify(event, crops, crc, 0)
 
 
 def _put_words(db: sqlite3.Connection, words: list[tuple[int, str]]) -> None:
@@ -198,9 +224,17 @@ def _put_pictures(db: sqlite3.Connection, pictures: list[tuple[int, Picture]]) -
         _link(db, event, taken.channel, key, jpeg)
 
 
+def _put_crops(db: sqlite3.Connection, pictures: list[tuple[int, Picture]]) -> None:
+    db.executemany(
+        """UPDATE pictures SET crops = ?, crops_crc = ? WHERE NOT crops_crc AND (id, taken_by) =
+            (SELECT picture, event FROM event_pictures WHERE event = ? AND channel = ?)""",
+        [(each.crops, _crc(0, each.crops), event, each.channel) for event, each in pictures],
+    )
+
+
 def _insert_picture(db: sqlite3.Connection, event: int, taken: Picture) -> int:
-    insert = "INSERT INTO pictures (taken_by, jpeg) VALUES (?, ?)"
-    key = db.execute(insert, (event, taken.jpeg)).lastrowid or 0
+    row = (event, _crc(0, taken.crops), taken.crops, taken.jpeg)
+    key = db.execute("INSERT INTO pictures VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
     db.execute("INSERT INTO sketches VALUES (?, ?, ?)", (key, event, taken.sketch))
     return key
 
@@ -219,6 +253,6 @@ def _crc(event: int, data: bytes) -> int:
     return zlib.crc32(data, event & 0xFFFFFFFF)
 
 
-def _verify(event: int, data: object, crc: int) -> None:
-    if not isinstance(data, bytes) or _crc(event, data) != crc:
+def _verify(event: int, data: object, crc: int, seed: int | None = None) -> None:
+    if not isinstance(data, bytes) or _crc(event if seed is None else seed, data) != crc:
         raise DamagedError(f"the words or the picture of event {event} fail their check")
