@@ -14,23 +14,24 @@ Thumbnail = NDArray[np.float32]
 
 _GRID = (32, 24)
 _DARK = 24  # Of 255, for the brightest hundredth of the pixels.
-# Differences over 2 pixels, against those over 8, are 0.25 in a smooth image and 0.5 at sharp
-# edges, whatever it shows. Real frames lay above 0.34, and under 0.33 once blurred by 2 pixels.
-_BLURRED = 0.32
+# Differences over 2 pixels, against those over 8, are 0.25 in a smooth image and 0.71 at sharp
+# edges, whatever it shows. They are compared by the 4-norm, in which noise counts for little.
+_BLURRED = 0.38
 _NOISE = 16  # A cell of a thumbnail has changed once a colour is this far off.
 _LEAST_CELLS = 4  # Half a percent of the view.
+_MAX_GAIN = 1.5
 _MAX_SHIFT = 4  # In cells.
 
 
 def flaw(image: "Image") -> str:
     """Why an image is not worth encoding: "dark" or "blurred"; or ""."""
     grey = image.convert("L")
-    grey.thumbnail((256, 256), pillow().Resampling.BOX)
+    grey.thumbnail((256, 256))
     if sum(grey.histogram()[_DARK:]) * 100 < grey.width * grey.height:
         return "dark"
     pixels = np.asarray(grey, np.float32)
     for lines in (pixels, pixels.T):  # Motion blurs in one direction.
-        near, far = (np.linalg.norm(lines[step:] - lines[:-step]) for step in (2, 8))
+        near, far = (np.linalg.norm((lines[step:] - lines[:-step]) ** 2) ** 0.5 for step in (2, 8))
         if near < _BLURRED * far:
             return "blurred"
     return ""
@@ -46,7 +47,7 @@ def change(a: Thumbnail, b: Thumbnail) -> float:
 
     A cell of either image has changed if its colour lies beyond all those around it in the other.
     """
-    gain = float(np.median((b + 1) / (a + 1)))
+    gain = float(np.median((b + 1) / (a + 1)).clip(1 / _MAX_GAIN, _MAX_GAIN))
     a, b = (np.minimum(each, 255 * min(gain, 1)) for each in (a * gain, b))
     beyond = np.zeros_like(a[1:-1, 1:-1])
     for one, other in ((a[1:-1, 1:-1], b), (b[1:-1, 1:-1], a)):

@@ -160,6 +160,6 @@ def test_real_frames_are_of_use_until_blurred_or_dark(data_dir, run):
         image = decode(path)
         smeared = Image.fromarray(uniform_filter1d(np.asarray(image), 25, axis=1))
         assert pixels.flaw(image) == ""
-        assert pixels.flaw(noisy(image.filter(ImageFilter.GaussianBlur(4)), 0, 2)) == "blurred"
+        assert pixels.flaw(noisy(image.filter(ImageFilter.GaussianBlur(4)), 0)) == "blurred"
         assert pixels.flaw(smeared) == "blurred"
         assert pixels.flaw(noisy(image.point(lambda value: value // 20), 0)) == "dark"

@@ -24,7 +24,7 @@ _LOOK_PERIOD = 90 * SECOND // 1000
 _STILL_PERIOD = 190 * SECOND // 1000
 _SMALL_CHANGE_PERIOD = 450 * SECOND // 1000
 _LARGE_CHANGE = 0.25  # The share of the view whose change is encoded without that wait.
-_CROPS_PERIOD = 900 * SECOND // 1000
+_CROPS_PERIOD = 950 * SECOND // 1000
 _NEW_VIEW = 0.93  # Below this cosine to the last cropped frame, another is worth its crops.
 # The shares of one core that the model may take on a robot: for frames, and for four crops.
 _FRAME_DUTY, _CROP_DUTY = 0.45, 0.35 / 4
