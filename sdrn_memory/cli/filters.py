@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from sdrn_memory.report.times import parse_time
+from sdrn_memory.core.times import parse_time
 
 if TYPE_CHECKING:
     from sdrn_memory.memory import Filters, Memory

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sdrn_memory.cli import demo, export, info, learn, query, report
+from sdrn_memory.cli import demo, export, info, learn, mcp, query, report
 from sdrn_memory.cli.printing import printable
 
 VERSION = "0.1.0"  # A colcon install has no package metadata to ask.
@@ -18,6 +18,7 @@ COMMANDS = {
     "query": query,
     "export": export,
     "report": report,
+    "mcp": mcp,
 }
 
 

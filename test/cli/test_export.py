@@ -8,7 +8,7 @@ from command_rig import START
 
 from sdrn_memory import Channel, Memory
 from sdrn_memory.cli import export_tables
-from sdrn_memory.report.times import parse_time
+from sdrn_memory.core.times import parse_time
 
 
 def rows(text):
