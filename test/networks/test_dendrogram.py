@@ -216,6 +216,17 @@ def test_many_wide_categories_are_grouped_along_their_principal_axes(given_sampl
     assert same_partition(tree.groups[:1200], labels)
 
 
+def test_among_many_categories_of_many_dimensions_the_tree_is_nearly_exact():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(10, size=2000)
+    rows = rng.normal(size=(10, 24))[labels] + rng.normal(0, 0.3, (2000, 24))
+    net = MODELS["sdrn"]([Channel("x", scale=1)], vigilance=1)
+    net.learn_many({"x": rows})
+    tree, exact = net.dendrogram(), hierarchy.linkage(rows / np.sqrt(24), "single")
+    assert tree.linkage[:, 2].sum() == pytest.approx(exact[:, 2].sum(), rel=0.02)
+    assert same_partition(list(tree.cut(10).values()), labels)
+
+
 def test_memory_does_not_grow_as_samples_times_categories():
     rows = np.random.default_rng(0).random((100_000, 2))
     net = QuadraticART([Channel("x")], sharpness=200)
@@ -237,11 +248,11 @@ def test_nothing_is_left_to_compile_after_warming_up():
         for samples in (None, batch, {"a": batch["a"]}, {"b": batch["b"]}):
             net.dendrogram(samples).cut(2)
     for kernel in (
-        dendrogram_links.gather_cells,
-        dendrogram_links.spanning_tree,
-        dendrogram_links.variances,
-        dendrogram_cut.linkage_of,
-        dendrogram_cut.choose_branches,
+        dendrogram_links.find_winners,
+        dendrogram_links.least_links,
+        dendrogram_links.find_mean_squares,
+        dendrogram_cut.inherit,
+        dendrogram_cut.adopt_strays,
     ):
         assert len(kernel.signatures) == 1
         assert kernel.targetoptions["nogil"]

@@ -6,12 +6,21 @@ Boxes are n × 2 × width: the low corner, then the high. They may be infinite.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import kernel, lean_kernel, sum_kernel
+from sdrn_memory.core.jit import lean_kernel, sum_kernel
 
 BLOCK_SIZE = 16
 NOBODY = -1
+# In more dimensions than this, boxes rule little out. Then a search visits only so many blocks,
+# which keeps its cost from growing with their number.
+FEW_DIMENSIONS, MOST_BLOCKS = 4, 32
+
+_TURNS = 3
+_SEARCH = np.dtype([("pending", np.int64), ("blocks_left", np.int64)])
+# A detour sums how much further the middles on the way to a node are than their siblings'.
+_PENDING = np.dtype([("node", np.int64), ("detour", np.float64)])
 
 
 class BoxTree(NamedTuple):
@@ -19,27 +28,36 @@ class BoxTree(NamedTuple):
 
     starts: Ints  # Each block holds a run of consecutive items.
     boxes: Floats  # Around each node's items.
+    middles: Floats  # The mean of each node's items, as a box.
     owners: Ints  # A search can skip the nodes that it owns.
-    pending: Floats  # The search's stack of (node, squared distance); row 0 holds its height.
+    search: NDArray[np.void]  # The one in progress,
+    pending: NDArray[np.void]  # and the nodes that it has passed by.
 
 
-@kernel
 def compact_order(points: Floats) -> tuple[Ints, Ints]:
     """An order that keeps near points together, and where its blocks start."""
-    count, blocks = len(points), 1
+    points, count, blocks = _tamed(points), len(points), 1
     order = np.arange(count)
     while count > BLOCK_SIZE * blocks:
-        for block in range(blocks):
-            run = order[block * count // blocks : (block + 1) * count // blocks]
-            widest, most = 0, 0.0
-            for i in range(points.shape[1]):
-                variance = points[run, i].var()
-                if variance > most:
-                    widest, most = i, variance
-            for place, item in enumerate(run[np.argsort(points[run, widest], kind="mergesort")]):
-                run[place] = item
-        blocks *= 2
+        starts = np.arange(blocks + 1) * count // blocks
+        block = np.repeat(np.arange(blocks), np.diff(starts))
+        offsets = points[order]
+        offsets -= (np.add.reduceat(offsets, starts[:-1]) / np.diff(starts)[:, None])[block]
+        widest = np.add.reduceat(offsets**2, starts[:-1]).argmax(axis=1)
+        along = offsets[np.arange(count), widest[block]]
+        # In many dimensions, power iteration turns the widest axis towards the principal one.
+        for _ in range(_TURNS if points.shape[1] > FEW_DIMENSIONS else 0):
+            axes = np.add.reduceat(offsets * np.sign(along)[:, None], starts[:-1])
+            along = np.einsum("ij,ij->i", offsets, axes[block])
+        order, blocks = order[np.lexsort((along, block))], 2 * blocks
     return order, np.arange(blocks + 1) * count // blocks
+
+
+def _tamed(points: Floats) -> Floats:
+    """The points, with wild ones brought in to where they cannot drag a mean away."""
+    low, high = np.quantile(points, [0.02, 0.98], axis=0, method="nearest")
+    tamed: Floats = points.clip(low, high)
+    return tamed
 
 
 def boxes_of(lows: Floats, highs: Floats) -> Floats:
@@ -48,14 +66,17 @@ def boxes_of(lows: Floats, highs: Floats) -> Floats:
 
 
 def tree_over(boxes: Floats, starts: Ints) -> BoxTree:
-    levels: list[Floats] = []
     runs = starts[:-1]
+    means = _tamed(np.where(np.isfinite(boxes), boxes, 0).mean(axis=1))
+    levels: list[tuple[Floats, Floats]] = []
     while not levels or len(boxes) > 1:
         lows, highs = np.minimum.reduceat(boxes[:, 0], runs), np.maximum.reduceat(boxes[:, 1], runs)
+        means = np.add.reduceat(means, runs) / np.diff(runs, append=len(means))[:, None]
         boxes, runs = boxes_of(lows, highs), np.arange(0, len(runs), 2)
-        levels.append(boxes)
-    nodes = np.concatenate([boxes, *reversed(levels)])
-    return BoxTree(starts, nodes, np.full(len(nodes), NOBODY), np.zeros((len(levels) + 2, 2)))
+        levels.append((boxes, boxes_of(means, means)))
+    nodes, middles = map(np.concatenate, zip(levels[-1], *reversed(levels), strict=True))
+    search, pending = np.zeros(1, _SEARCH), np.zeros(len(nodes), _PENDING)
+    return BoxTree(starts, nodes, middles, np.full(len(nodes), NOBODY), search, pending)
 
 
 @sum_kernel
@@ -87,7 +108,9 @@ def mark_owners(tree: BoxTree, item_owners: Ints) -> None:
 
 @lean_kernel
 def begin_search(tree: BoxTree) -> None:
-    tree.pending[0, 0], tree.pending[1, 0], tree.pending[1, 1] = 1, 1, 0
+    search, root = tree.search[0], tree.pending[0]
+    search.pending, root.node, root.detour = 1, 1, 0
+    search.blocks_left = MOST_BLOCKS if tree.boxes.shape[2] > FEW_DIMENSIONS else len(tree.starts)
 
 
 @lean_kernel
@@ -96,22 +119,22 @@ def next_block(tree: BoxTree, low: Floats, high: Floats, limit: float, own: int)
 
     They are start to stop, exclusive; (0, 0) ends the search.
     """
-    pending, blocks = tree.pending, len(tree.starts) - 1
-    height = int(pending[0, 0])
-    while height:
-        node, gap = int(pending[height, 0]), pending[height, 1]
-        height -= 1
-        if gap >= limit or (own != NOBODY and tree.owners[node] == own):
-            continue
-        if node >= blocks:
-            pending[0, 0] = height
-            return tree.starts[node - blocks], tree.starts[node - blocks + 1]
-        left = squared_gap(low, high, tree.boxes[2 * node], limit)
-        right = squared_gap(low, high, tree.boxes[2 * node + 1], limit)
-        pending[height + 1, 0], pending[height + 1, 1] = (
-            2 * node + (left <= right),
-            max(left, right),
-        )
-        pending[height + 2, 0], pending[height + 2, 1] = 2 * node + (left > right), min(left, right)
-        height += 2
+    search, pending, blocks = tree.search[0], tree.pending, len(tree.starts) - 1
+    while search.pending and search.blocks_left:
+        best = 0
+        for entry in range(search.pending):
+            best = entry if pending[entry].detour < pending[best].detour else best
+        node, detour, search.pending = pending[best].node, pending[best].detour, search.pending - 1
+        pending[best] = pending[search.pending]
+        while own == NOBODY or tree.owners[node] != own:
+            if squared_gap(low, high, tree.boxes[node], limit) >= limit:
+                break
+            if node >= blocks:
+                search.blocks_left -= 1
+                return tree.starts[node - blocks], tree.starts[node - blocks + 1]
+            left = squared_gap(low, high, tree.middles[2 * node], np.inf)
+            right = squared_gap(low, high, tree.middles[2 * node + 1], np.inf)
+            node, passed = 2 * node + (right < left), pending[search.pending]
+            passed.node, passed.detour = node ^ 1, detour + abs(left - right)
+            search.pending += 1
     return 0, 0

@@ -16,7 +16,6 @@ from sdrn_memory.networks.hierarchy.links import (
     gather_cells,
     mean_squares,
     spanning_tree,
-    variances,
 )
 from sdrn_memory.networks.hierarchy.space import Fields, Scaling
 from sdrn_memory.networks.results import Categories
@@ -94,13 +93,13 @@ class _Graph:
             middles, sides = (part[self.order] for part in scaling.boxes(table))
             reach, nothing = (0.5 + OVERHANG) * sides, np.empty(0, np.int64)
             boxes = boxes_of(middles - reach, middles + reach)
-            self._cells = Cells(centres[:0], nothing, nothing, boxes)
+            self._cells = Cells(centres[:0], nothing, boxes)
             self.masses = table.counts[self.order].astype(np.float64)
             self.variances = np.nansum(sides**2, axis=1) / 12
         else:
-            self._cells = gather_cells(self.space, self.by_centre, scaling.points(samples))
+            points = scaling.points(samples)
+            self._cells, self.variances = gather_cells(self.space, self.by_centre, points)
             self.masses = np.diff(self._cells.starts).astype(np.float64)
-            self.variances = variances(self._cells)
         self._hulls = boxes_of(
             np.minimum(self.space.centres[:, 0], self._cells.boxes[:, 0]),
             np.maximum(self.space.centres[:, 1], self._cells.boxes[:, 1]),
@@ -140,7 +139,7 @@ def _dense_groups(graph: _Graph, usual_height: float) -> Ints:
     groups = choose_branches(linkage, masses, np.sqrt(cores * gains), thinness, least_mass, width)
     inherit(linkage, groups)
     groups = groups[: len(masses)]
-    adopt_strays(edges, groups)
+    adopt_strays(edges, groups, np.arange(len(groups)))
     return groups
 
 

@@ -1,7 +1,7 @@
 """Searches among categories for the dendrogram: winners, densities and minimum spanning trees.
 
-All are exact. Where a category never saw a channel its boxes are infinite, so that the channel
-adds nothing to a distance.
+They are exact where `box_tree` is. Where a category never saw a channel its boxes are infinite, so
+that the channel adds nothing to a distance.
 """
 
 import math
@@ -34,10 +34,9 @@ class Space(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """The samples that each category wins: `samples[order[starts[i] : starts[i + 1]]]`."""
+    """The samples that each category wins: `samples[starts[i] : starts[i + 1]]`."""
 
     samples: Floats  # Empty if there are none; then a category's own box stands in for them.
-    order: Ints
     starts: Ints
     boxes: Floats
 
@@ -79,39 +78,36 @@ def between(space: Space, box: Floats, category: int, other: int, enough: float)
     return squared_gap(box[0], box[1], space.centres[other], enough) / weight if weight else np.inf
 
 
-@lean_kernel
-def winner_of(space: Space, tree: BoxTree, x: Floats) -> int:
-    winner, least, stop = 0, np.inf, 1
-    begin_search(tree)
-    while stop:
-        start, stop = next_block(tree, x, x, least / space.least_stretch**2, NOBODY)
-        for category in range(start, stop):
-            value = energy(space, category, x, least)
-            if value < least:
-                winner, least = category, value
-    return winner
-
-
 @kernel
-def gather_cells(space: Space, tree: BoxTree, samples: Floats) -> Cells:
-    """Sort the samples by their most active category."""
-    count, _, width = space.centres.shape
-    winners = np.empty(len(samples), np.int64)
-    starts, boxes = np.zeros(count + 2, np.int64), np.full((count, 2, width), np.inf)
+def find_winners(space: Space, tree: BoxTree, samples: Floats, winners: Ints) -> None:
+    """Each sample's most active category."""
+    for row in range(len(samples)):
+        x, least, stop = samples[row], np.inf, 1
+        begin_search(tree)
+        while stop:
+            start, stop = next_block(tree, x, x, least / space.least_stretch**2, NOBODY)
+            for category in range(start, stop):
+                value = energy(space, category, x, least)
+                if value < least:
+                    winners[row], least = category, value
+
+
+def gather_cells(space: Space, tree: BoxTree, samples: Floats) -> tuple[Cells, Floats]:
+    """The samples by their most active category, and the total variance of each one's."""
+    count, winners = len(space.centres), np.zeros(len(samples), np.int64)
+    find_winners(space, tree, samples, winners)
+    counts = np.bincount(winners, minlength=count)
+    starts, won = np.append(0, counts.cumsum()), counts > 0
+    samples = samples[winners.argsort(kind="stable")]
+    boxes, variances = np.full(space.centres.shape, np.inf), np.zeros(count)
     boxes[:, 1] = -np.inf
-    for row in range(len(samples)):
-        winners[row] = winner = winner_of(space, tree, samples[row])
-        starts[winner + 2] += 1
-        for i in range(width):
-            boxes[winner, 0, i] = min(boxes[winner, 0, i], samples[row, i])
-            boxes[winner, 1, i] = max(boxes[winner, 1, i], samples[row, i])
-    for category in range(count):
-        starts[category + 2] += starts[category + 1]
-    order = np.empty(len(samples), np.int64)
-    for row in range(len(samples)):
-        order[starts[winners[row] + 1]] = row
-        starts[winners[row] + 1] += 1
-    return Cells(samples, order, starts[:-1], boxes)
+    boxes[won, 0] = np.minimum.reduceat(samples, starts[:-1][won])
+    boxes[won, 1] = np.maximum.reduceat(samples, starts[:-1][won])
+    means = np.add.reduceat(samples, starts[:-1][won]) / counts[won, None]
+    offsets = samples - means.repeat(counts[won], axis=0)
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    variances[won] = np.add.reduceat(squares, starts[:-1][won]) / counts[won]
+    return Cells(samples, starts, boxes), variances
 
 
 @lean_kernel
@@ -133,16 +129,8 @@ def link(space: Space, cells: Cells, category: int, other: int, enough: float) -
         box = cells.boxes[winner]
         if stretch * squared_gap(box[0], box[1], space.centres[second], least / stretch) < least:
             for entry in range(cells.starts[winner], cells.starts[winner + 1]):
-                least = min(least, energy(space, second, cells.samples[cells.order[entry]], least))
+                least = min(least, energy(space, second, cells.samples[entry], least))
     return least
-
-
-@lean_kernel
-def root_of(parents: Ints, member: int) -> int:
-    while parents[member] != member:
-        parents[member] = parents[parents[member]]
-        member = parents[member]
-    return member
 
 
 @lean_kernel
@@ -166,6 +154,27 @@ def least_foreign_link(
 
 
 @kernel
+def least_links(
+    space: Space, cells: Cells, tree: BoxTree, terms: Terms,
+    known: Floats, partners: Ints, best: Floats, chosen: Ints,
+) -> None:  # fmt: skip
+    """For each set, the category with the least link to another set, and that link."""
+    sets = terms[-1]
+    mark_owners(tree, sets)
+    for category in range(len(sets)):
+        own = sets[category]
+        if sets[partners[category]] != own and known[category] < best[own]:
+            best[own], chosen[own] = known[category], category
+    for category in range(len(sets)):
+        own = sets[category]
+        if known[category] < best[own]:
+            partner, known[category] = least_foreign_link(
+                space, cells, tree, terms, category, best[own]
+            )
+            if partner >= 0:
+                partners[category], best[own], chosen[own] = partner, known[category], category
+
+
 def spanning_tree(
     space: Space, cells: Cells, tree: BoxTree, hulls: Floats, floors: Floats, gains: Floats
 ) -> tuple[Ints, Floats]:
@@ -173,58 +182,28 @@ def spanning_tree(
 
     `tree` is over `hulls`, which hold both centres and cells. Unrelated parts join at infinity.
     """
-    count = len(floors)
-    parents, sets = np.arange(count), np.arange(count)
-    edges, energies, found = np.empty((count - 1, 2), np.int64), np.empty(count - 1), 0
+    from scipy.sparse import coo_matrix, csgraph  # Slow to import, and seldom needed.
+
+    count = parts = len(floors)
+    sets, edges, energies = np.arange(count), np.empty((0, 2), np.int64), np.empty(0)
     # No link from a category to another set is below its `known`; one to its partner is at it.
     known, partners = floors * gains, np.arange(count)
-    best, chosen = np.empty(count), np.empty(count, np.int64)
-    while found < count - 1:
-        for category in range(count):
-            sets[category], best[category], chosen[category] = (
-                root_of(parents, category),
-                np.inf,
-                -1,
-            )
-        mark_owners(tree, sets)
-        for category in range(count):
-            own = sets[category]
-            if sets[partners[category]] != own and known[category] < best[own]:
-                best[own], chosen[own] = known[category], category
-        for category in range(count):
-            own = sets[category]
-            if known[category] < best[own]:
-                partner, known[category] = least_foreign_link(
-                    space, cells, tree, (hulls, floors, gains, sets), category, best[own]
-                )
-                if partner >= 0:
-                    partners[category], best[own], chosen[own] = partner, known[category], category
-        before = found
-        for own in range(count):
-            if chosen[own] >= 0:
-                first, second = chosen[own], partners[chosen[own]]
-                if root_of(parents, first) != root_of(parents, second):
-                    parents[root_of(parents, first)] = root_of(parents, second)
-                    edges[found, 0], edges[found, 1], energies[found] = first, second, best[own]
-                    found += 1
-        if found == before:
-            for own in range(count):
-                if sets[own] == own and own != sets[0]:
-                    edges[found, 0], edges[found, 1], energies[found] = 0, own, np.inf
-                    found += 1
+    while parts > 1:
+        best, chosen = np.full(parts, np.inf), np.full(parts, -1)
+        least_links(space, cells, tree, (hulls, floors, gains, sets), known, partners, best, chosen)
+        if (linked := chosen >= 0).any():
+            found, best = np.column_stack([chosen, partners[chosen]])[linked], best[linked]
+        else:
+            found = np.column_stack([np.zeros(parts, np.int64), np.unique(sets, True)[1]])
+        # Ties may close a cycle. Ranks stand in for energies, since to SciPy 0 is no edge.
+        rising = best.argsort(kind="stable")
+        graph = coo_matrix((1 + rising.argsort(), tuple(sets[found].T)), (parts, parts))
+        forest = csgraph.minimum_spanning_tree(graph)
+        kept = rising[forest.data.astype(np.int64) - 1]
+        edges, energies = np.vstack([edges, found[kept]]), np.append(energies, best[kept])
+        parts, joined = csgraph.connected_components(forest, directed=False)
+        sets = joined.astype(np.int64)[sets]
     return edges, energies
-
-
-@kernel
-def variances(cells: Cells) -> Floats:
-    """The total variance of each category's samples."""
-    totals = np.zeros(len(cells.boxes))
-    for category in range(len(totals)):
-        rows = cells.order[cells.starts[category] : cells.starts[category + 1]]
-        if len(rows):
-            for i in range(cells.samples.shape[1]):
-                totals[category] += cells.samples[rows, i].var()
-    return totals
 
 
 @lean_kernel
@@ -236,7 +215,6 @@ def mean_of_nearest(squares: Floats, masses: Floats, wanted: float, if_none: flo
     return total / taken if taken else if_none
 
 
-@kernel
 def mean_squares(
     space: Space, tree: BoxTree, masses: Floats, spreads: Floats, neighbours: float
 ) -> Floats:
@@ -244,10 +222,19 @@ def mean_squares(
 
     A category's samples count as lying at its centre, but no nearer than its squared `spread`.
     """
+    means, scratch = np.empty((2, len(masses))), np.empty((2, len(masses) + 1))
+    find_mean_squares(space, tree, masses, spreads, neighbours, scratch, means)
+    return means
+
+
+@kernel
+def find_mean_squares(
+    space: Space, tree: BoxTree, masses: Floats, spreads: Floats, neighbours: float,
+    scratch: Floats, means: Floats,
+) -> None:  # fmt: skip
     count, wanted = len(masses), 2 * neighbours
-    means = np.empty((2, count))
     # The nearest categories so far, in order: just enough of them to hold the wanted mass.
-    squares, held = np.empty(count + 1), np.empty(count + 1)
+    squares, held = scratch[0], scratch[1]
     for category in range(count):
         centre, size, mass, reach = space.centres[category], 0, 0.0, math.inf
         begin_search(tree)
@@ -269,4 +256,3 @@ def mean_squares(
                         reach = squares[size - 1]
         means[0, category] = mean_of_nearest(squares[:size], held, neighbours, spreads[category])
         means[1, category] = mean_of_nearest(squares[:size], held, wanted, spreads[category])
-    return means
