@@ -1,6 +1,7 @@
 """Pretrained image and image-text models, run by PyTorch through Transformers."""
 
 import logging
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
@@ -38,21 +39,24 @@ class Model:
     """
 
     def __init__(self, name: str) -> None:
+        # Or the hub's client goes online even for a model that is in the cache.
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         import torch
         import transformers
 
         self.name = name
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        if name.startswith(("/", "~", ".")) and not Path(name, "config.json").is_file():
+            raise ValueError(f"cannot load the model {name!r}: it is no folder with a config.json")
         try:
             try:  # Asking the hub first would make a robot with no network wait.
-                self._read(local_files_only=True)
+                self._read()
             except (OSError, TypeError):
-                if name.startswith(("/", "~", ".")):
+                if Path(name).is_dir():
                     raise
-                logger.warning("downloading the model %s; this happens once", name)
-                transformers.logging.enable_progress_bar()
-                self._read(local_files_only=False)
+                _download(name)
+                self._read()
         except Exception as error:  # Each of the libraries underneath has errors of its own.
             cause = str(error).strip().partition("\n")[0]
             raise ValueError(f"cannot load the model {name!r}: {cause}") from error
@@ -134,11 +138,11 @@ class Model:
             )
             return _unit_rows(self._network.get_text_features(**tokens.to(self._network.device)))
 
-    def _read(self, **options: bool) -> None:
+    def _read(self) -> None:
         from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
         # A memory's file names its model, so a model must not be able to run code.
-        options["trust_remote_code"] = False
+        options = {"local_files_only": True, "trust_remote_code": False}
         self._processor = AutoImageProcessor.from_pretrained(self.name, **options)
         network = AutoModel.from_pretrained(self.name, use_safetensors=True, **options)
         self._network = network.float().eval()
@@ -194,6 +198,22 @@ def as_vector(value: Any, layout: Mapping[str, Any]) -> Any:
 def _load(name: str) -> Model:
     require_extra()
     return Model(name)
+
+
+def _download(name: str) -> None:
+    from huggingface_hub import snapshot_download
+    from tqdm import tqdm
+
+    class Progress(tqdm):  # type: ignore[type-arg]
+        """Shown in a launch's log too, where the hub's own bar hides."""
+
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.pop("name", None)
+            super().__init__(*args, **options | {"disable": False, "mininterval": 2})
+
+    logger.warning("downloading the model %s; this happens once", name)
+    files = ["*.json", "*.model", "*.safetensors", "*.txt"]
+    snapshot_download(name, allow_patterns=files, tqdm_class=Progress)
 
 
 def _unit_rows(output: Any) -> Floats:

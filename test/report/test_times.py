@@ -5,7 +5,8 @@ from command_rig import START
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdrn_memory.report.times import duration, moment, parse_time
+from sdrn_memory.core.times import parse_time
+from sdrn_memory.report.times import duration, moment
 
 
 @pytest.mark.parametrize(

@@ -37,10 +37,11 @@ _EVENTS_AT_ONCE = 4096
 
 
 class TextCue(NamedTuple):
-    """A text's terms, and its vector in each camera channel whose model reads text."""
+    """A text's terms, its vector in each camera channel, and the models that cannot make one."""
 
     terms: tuple[str, ...]
     vectors: dict[str, tuple[Model, Floats]]
+    image_only: list[str]
 
 
 def prepare(text: Any, layouts: Mapping[str, Mapping[str, Any]]) -> TextCue:
@@ -53,16 +54,21 @@ def prepare(text: Any, layouts: Mapping[str, Mapping[str, Any]]) -> TextCue:
     terms = re.findall(r"[^\W_]+", text)
     # "Where did I see a mug?" is about "a mug".
     subject = " ".join(dropwhile((_STOP_WORDS - _ARTICLES).__contains__, text.split())) or text
-    vectors = {}
-    for name, layout in layouts.items():
-        if layout.get("model") and (model := model_for(layout)).reads_text:
-            vectors[name] = model, model.embed_query(subject.rstrip("?!. "))
+    models = {name: model_for(layout) for name, layout in layouts.items() if layout.get("model")}
+    vectors = {
+        name: (model, model.embed_query(subject.rstrip("?!. ")))
+        for name, model in models.items()
+        if model.reads_text
+    }
+    image_only = [model.name for model in models.values() if not model.reads_text]
     telling = [term for term in terms if term not in _STOP_WORDS]
-    return TextCue(tuple(dict.fromkeys(telling or terms)), vectors)
+    return TextCue(tuple(dict.fromkeys(telling or terms)), vectors, image_only)
 
 
 def search_text(view: View, cue: TextCue, choice: Choice, count: int) -> list[Hit]:
     """The best events that pass, each from another moment; the latest first among equals."""
+    if cue.image_only and not cue.vectors and not attachments.has_words(view.db, view.attachments):
+        raise ValueError(f"the memory has no words, and {cue.image_only[0]} cannot read text")
     worded, word_scores = _by_words(view, cue.terms)
     cameras = [name for name in cue.vectors if name in view.columns.slices]
     place = next((channel for channel in view.channels if channel.axes), None)

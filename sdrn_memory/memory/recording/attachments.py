@@ -127,6 +127,12 @@ class Attachments:
         """What the file does not have yet, oldest first."""
         return tuple(self._unsaved)
 
+    def drop(self, events: set[int]) -> None:
+        """Discard what is unsaved of these events. No batch may be on its way to the file."""
+        self._unsaved = [each for each in self._unsaved if each.event not in events]
+        self._latest = {key: each for key, each in self._latest.items() if key not in events}
+        self.backlog_bytes = sum(map(_size, self._unsaved))
+
     def saved(self, unsaved: tuple[Attachment, ...]) -> None:
         """Let go of what is now on disk."""
         del self._unsaved[: len(unsaved)]

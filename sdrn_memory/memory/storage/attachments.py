@@ -160,6 +160,12 @@ def crops_of(
     return found
 
 
+def has_words(db: sqlite3.Connection, unsaved: Sequence[Attachment]) -> bool:
+    """Whether any event has some."""
+    stored = select(db, "i", "SELECT id FROM phrases LIMIT 1")
+    return bool(stored) or any(each.words for each in unsaved)
+
+
 def events_with(db: sqlite3.Connection, unsaved: Sequence[Attachment], term: str) -> Ints:
     """The events that have a word with the stem of `term`, by rising id."""
     quoted = '"{}"'.format(term.replace('"', '""'))
