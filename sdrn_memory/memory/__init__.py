@@ -13,8 +13,9 @@ from sdrn_memory.core.errors import (
     UnreadableError,
 )
 from sdrn_memory.core.limits import MAX_CUE_LENGTH, MAX_RESULTS
-from sdrn_memory.memory.directory import MemoryDirectory
+from sdrn_memory.memory.directory import MemoryDirectory, rewriting
 from sdrn_memory.memory.memory import DEFAULT_EPISODE_GAP, Memory
+from sdrn_memory.memory.recall.answers import Change, Location
 from sdrn_memory.memory.recall.filters import Filters
 from sdrn_memory.memory.records import (
     Episode,
@@ -24,6 +25,8 @@ from sdrn_memory.memory.records import (
     History,
     Hit,
     Info,
+    Map,
+    Snapshot,
     Status,
 )
 from sdrn_memory.memory.warm_up import warm_up_queries
@@ -33,6 +36,7 @@ __all__ = [
     "MAX_CUE_LENGTH",
     "MAX_RESULTS",
     "AlreadyExistsError",
+    "Change",
     "DamagedError",
     "Episode",
     "EpisodeHit",
@@ -43,15 +47,19 @@ __all__ = [
     "History",
     "Hit",
     "Info",
+    "Location",
     "LockedError",
+    "Map",
     "Memory",
     "MemoryDirectory",
     "MismatchError",
     "NewerFormatError",
     "NotFoundError",
     "ReadOnlyError",
+    "Snapshot",
     "Status",
     "StorageError",
     "UnreadableError",
+    "rewriting",
     "warm_up_queries",
 ]

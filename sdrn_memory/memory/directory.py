@@ -1,12 +1,17 @@
 """A storage directory: the live memory and its snapshots, which untrusted callers name."""
 
 import os
-import time
-from itertools import count
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from sdrn_memory.core.errors import NotFoundError
 from sdrn_memory.core.limits import MAX_FILE_NAME_BYTES
+from sdrn_memory.memory.file import copy_memory
 from sdrn_memory.memory.memory import Memory
+from sdrn_memory.memory.records import Snapshot
+from sdrn_memory.memory.storage import database, files, readers
 from sdrn_memory.memory.storage.files import SIDE_SUFFIXES
 from sdrn_memory.networks import Network
 
@@ -40,11 +45,24 @@ class MemoryDirectory:
             raise ValueError(f"{name!r} is the live memory; choose another name")
         return path
 
-    def names(self) -> list[str]:
-        """The snapshots' names."""
-        return sorted(
-            path.stem for path in self.folder.glob(f"*{_SUFFIX}") if path != self.live_path
-        )
+    def snapshots(self) -> list[Snapshot]:
+        """The memories in the folder, other than the live one, by name."""
+        found = []
+        for path in sorted(self.folder.glob(f"[!.]*{_SUFFIX}")):
+            with suppress(OSError, ValueError):
+                if readers.is_memory(self.path_of(path.name)):
+                    size, modified = files.size_on_disk(path), path.stat().st_mtime_ns
+                    found.append(Snapshot(path.stem, size, modified, files.is_automatic(path)))
+        return found
+
+    def remove(self, name: str) -> None:
+        """Delete a snapshot; NotFoundError if no memory has that name."""
+        if not readers.is_memory(path := self.path_of(name)):
+            raise NotFoundError(f"there is no snapshot {name!r} in {self.folder}")
+        with closing(files.WriterLock(path)):
+            path.unlink()
+            for suffix in set(SIDE_SUFFIXES) - {"-lock"}:
+                files.side_file(path, suffix).unlink(missing_ok=True)
 
     def save(self, memory: Memory, name: str, overwrite: bool = False) -> Path:
         """Write a snapshot, and give its file."""
@@ -57,17 +75,28 @@ class MemoryDirectory:
 
         See `Memory.replace` for `network`.
         """
-        return self._replace(memory, self.path_of(name), network, "before-load")
+        return memory.replace(self.path_of(name), network).stem
 
     def reset(self, memory: Memory, network: Network | None = None) -> str:
         """Empty `memory`. Gives the name under which the old one is kept."""
-        return self._replace(memory, None, network, "before-reset")
+        return memory.replace(None, network).stem
 
-    def _replace(
-        self, memory: Memory, source: Path | None, network: Network | None, prefix: str
-    ) -> str:
-        stem = f"{prefix}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        name = next(name for name in names if not os.path.lexists(self.folder / (name + _SUFFIX)))
-        memory.replace(source, network, self.path_of(name))
-        return name
+
+class Rewriting(NamedTuple):
+    """A copy of a memory to open and change, and the name under which the original will be kept."""
+
+    draft: Path
+    kept: Path
+
+
+@contextmanager
+def rewriting(path: str | os.PathLike[str], reason: str) -> Iterator[Rewriting]:
+    """Change a closed memory all at once or not at all. `reason` begins the snapshot's name."""
+    path = Path(os.path.realpath(path))
+    with closing(files.WriterLock(path)):
+        files.remove_drafts(path)
+        with files.draft_for(path) as draft:
+            copy_memory(path, draft, None)
+            yield (names := Rewriting(draft, files.snapshot_path(path, reason)))
+            database.fold_log(path)
+            files.publish(draft, path, names.kept)

@@ -3,29 +3,32 @@
 import atexit
 import copy
 import json
+import logging
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sdrn_memory.core import checks
-from sdrn_memory.core.checks import positive
+from sdrn_memory.core.arrays import Floats
+from sdrn_memory.core.checks import integer, positive
 from sdrn_memory.core.errors import AlreadyExistsError, NotFoundError
-from sdrn_memory.core.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES
-from sdrn_memory.memory import opened
-from sdrn_memory.memory.opened import Opened
+from sdrn_memory.core.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES, SECOND
+from sdrn_memory.memory import forgetting
+from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.memory.recall.filters import Filters, listed
 from sdrn_memory.memory.recall.questions import Questions
-from sdrn_memory.memory.recall.view import events_of
+from sdrn_memory.memory.recall.view import named
+from sdrn_memory.memory.recording.attachments import checked
+from sdrn_memory.memory.recording.events import Recorder
 from sdrn_memory.memory.recording.live import Live
-from sdrn_memory.memory.records import Event, Status
-from sdrn_memory.memory.storage import files
-from sdrn_memory.memory.upkeep import Retention
+from sdrn_memory.memory.records import Event, History, Info, Map, Status
+from sdrn_memory.memory.retention import Limits
+from sdrn_memory.memory.storage import attachments, episodes, files
 from sdrn_memory.memory.warm_up import warm_up_recording
-from sdrn_memory.networks import Channel, Network, Step
+from sdrn_memory.networks import Channel, Network, Regrouping, Split, Step
 from sdrn_memory.networks.packing import Sample
 
 DEFAULT_EPISODE_GAP = 30.0
@@ -34,29 +37,30 @@ DEFAULT_EPISODE_GAP = 30.0
 # so delay a flush by seconds. It offers the writer a turn this often.
 _SAMPLES_BETWEEN_TURNS = 64
 
+logger = logging.getLogger(__name__)
 
-class Memory(Questions):
+
+class Memory:
     """An episodic memory in one SQLite file. Make one with `open` or `read`, and close it.
 
     Call `observe` from one thread. Every other method may be called from any thread, meanwhile.
     Times are integer nanoseconds. Bad input raises ValueError and changes nothing.
 
-    Attributes:
-        on_event: Called with each event that has ended, in the thread that ended it.
+    Its questions are the methods of `Questions`: `recall`, `events`, `episodes` and the others.
     """
 
-    def __init__(
-        self, file: Opened, lock: files.WriterLock | None, gap: int, retention: Retention
-    ) -> None:
-        self.on_event: Callable[[Event], None] | None = None
-        self._opened, self._file_lock, self._gap, self._retention = file, lock, gap, retention
-        self._learning = False
-        self._closed = False
-        # Held briefly by each change, and throughout the exchange of the file for another.
-        self._gate = threading.RLock()
-        # Held by the calls that work on the file at length.
-        self._busy = threading.RLock()
-        if lock:
+    def __init__(self, file: MemoryFile) -> None:
+        self._file, self._live = file, file.live
+        self._on_event: Callable[[Event], None] | None = None
+        self._on_regroup: list[Callable[[Regrouping], None]] = []
+        self._listener_error = ""
+        questions = Questions(file.view)
+        self.recall = questions.recall
+        self.recall_episodes = questions.recall_episodes
+        self.next_categories = questions.next_categories
+        self.events, self.event_tables = questions.events, questions.event_tables
+        self.episodes, self.episode = questions.episodes, questions.episode
+        if file.writer:
             atexit.register(self._close_at_exit, os.getpid())
 
     @classmethod
@@ -70,38 +74,27 @@ class Memory(Questions):
         episode_gap: float = DEFAULT_EPISODE_GAP,
         max_age: float | None = None,
         max_size_mb: float | None = None,
+        robot: str = "",
     ) -> "Memory":
         """Resume the memory at `path`, or start one there with `network`.
 
         Args:
-            network: Takes on the stored categories, and keeps its own weights and vigilance.
+            network: Takes on the stored categories, and keeps its own weights and vigilance. Its
+                new channels join the memory, and the stored ones that it lacks are retired.
             read_only: Leave the file byte for byte as it is, and only recognise.
             learning: See the property.
             episode_gap: A step in time of more seconds than this ends an unmarked episode.
             max_age: Remove unlabelled events that are older, in seconds by their stamps.
-            max_size_mb: Remove the oldest unlabelled events when the file grows beyond this.
+            max_size_mb: Remove the oldest events to keep the file and its log within this.
+            robot: The name that the episodes to come remember.
         """
-        gap = int(min(positive("episode_gap", episode_gap), 1e11) * 1e9)
-        retention = Retention(max_age, max_size_mb)
+        gap = int(min(positive("episode_gap", episode_gap), 1e11) * SECOND)
+        limits, robot = Limits(max_age, max_size_mb), checks.text("robot", robot)
         if network is not None and not isinstance(network, Network):
             raise ValueError(f"network must be a Network, not {type(network).__name__}")
         path = Path(os.path.realpath(path))
-        if read_only:
-            return cls(Opened.read(path, network), None, gap, retention)
-        if network is None and not path.exists():
-            raise NotFoundError(f"there is no memory at {path}; give a network to start one")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as on_failure:
-            lock = on_failure.enter_context(closing(files.WriterLock(path)))
-            files.remove_drafts(path)
-            if network is None or path.exists():
-                file = Opened.read(path, network)
-            else:
-                file = opened.create(path, network)
-            file.start_writing(retention)
-            on_failure.pop_all()
-        memory = cls(file, lock, gap, retention)
-        memory.learning = learning
+        memory = cls(MemoryFile(path, network, None if read_only else limits, gap, robot))
+        memory.learning = learning and not read_only
         return memory
 
     @classmethod
@@ -114,101 +107,194 @@ class Memory(Questions):
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         with closing(self):
-            if error_type is None and not self._closed:
+            if error_type is None and not self._file.closed:
                 self.flush()
 
     @property
     def path(self) -> Path:
         """The file."""
-        return self._opened.path
+        return self._file.path
 
     @property
     def network(self) -> Network:
         """The network. While another thread observes, use `locked` or `network_copy`."""
-        return self._opened.live.network
+        return self._live.network
 
     @property
     def read_only(self) -> bool:
         """Whether the file is left as it is."""
-        return self._file_lock is None
+        return self._file.writer is None
 
     @property
     def learning(self) -> bool:
         """While False, `observe` only recognises: it changes no category and records nothing."""
-        return self._learning
+        return self._live.learning
 
     @learning.setter
     def learning(self, learning: bool) -> None:
-        if learning or self._learning:
+        if learning or self.learning:
             with self._changing() as live:
-                if not learning:
-                    live.split()
-                self._learning = bool(learning)
+                live.set_learning(bool(learning))
+
+    @property
+    def on_event(self) -> Callable[[Event], None] | None:
+        """Called with each event that has ended, in the thread that ended it.
+
+        What it raises is logged and shown by `status`, and is never taken for the caller's fault.
+        """
+        return self._on_event
+
+    @on_event.setter
+    def on_event(self, callback: Callable[[Event], None] | None) -> None:
+        self._on_event, self._live.wants_events = callback, callback is not None
+
+    def on_regroup(self, callback: Callable[[Regrouping], None]) -> None:
+        """Likewise call this with the splits and groupings that come from a call, not a sample."""
+        self._on_regroup.append(callback)
 
     @property
     def grouping_count(self) -> int:
-        """How many groupings there have been."""
-        return self._opened.live.groupings
+        """How many groupings and splits there have been."""
+        return self._live.groupings
 
     @property
     def layouts(self) -> dict[str, dict[str, Any]]:
         """What `set_layout` was told about each channel."""
-        return copy.deepcopy(self._opened.live.layouts)
+        return copy.deepcopy(self._live.facts().layouts)
 
-    def observe(self, stamp: int, sample: Sample) -> Step:
+    @property
+    def recordings(self) -> dict[str, Any]:
+        """What `add_recording` was told, by digest."""
+        return copy.deepcopy(self._live.facts().recordings)
+
+    @property
+    def map(self) -> int:
+        """The id of the map that samples are put in."""
+        return self.network.map
+
+    def maps(self) -> list[Map]:
+        """Every map, by rising id."""
+        return list(self._live.facts().maps)
+
+    def last_position(self, channel: str) -> Floats | None:
+        """A place channel's last values in the present map, also from before a restart."""
+        facts = self._live.facts()
+        values = facts.maps[facts.map].positions.get(channel)
+        return None if values is None else values.copy()
+
+    def observe(
+        self,
+        stamp: int,
+        sample: Sample,
+        *,
+        words: Iterable[str] | str = (),
+        pictures: Mapping[str, bytes] | None = None,
+        late: bool = False,
+    ) -> Step:
         """Learn a sample and record it; return what `Network.learn_one` does.
 
         This waits for the disk only when it is 16 MB of events or a million samples behind. If
         the disk then fails, samples are only recognised until it has caught up.
+
+        Args:
+            words: Phrases for the event.
+            pictures: For some of the sample's channels, the JPEG that their values came from.
+            late: Newer samples have overtaken it, so its stamp and its place are not the present.
         """
         if type(stamp) is not int or not EARLIEST <= stamp <= LATEST:
             stamp = checks.stamp("a stamp", stamp)
-        with self._gate:
-            if self._closed:
-                raise self._closed_error()
-            live = self._opened.live
-            learning = self._learning and (live.has_room or self._make_room())
-            with live.lock:
-                if not learning:
-                    return live.network.predict_one(sample)
-                step = live.learn(stamp, sample, self._gap)
-        if live.ended:
-            self._announce(live)
-        if live.writing and not live.network.samples % _SAMPLES_BETWEEN_TURNS:
+        phrases: tuple[str, ...] = ()
+        if pictures is not None or words != ():
+            phrases, pictures = checked(words, pictures, sample)
+        live, writer = self._live, self._file.writer
+        if not live.has_room and writer and live.learning and not writer.worker.error:
+            with suppress(OSError, ValueError):  # `status` reports it.
+                writer.flush()
+        step = live.observe(stamp, sample, phrases, pictures, late)
+        if live.has_news:
+            self._announce()
+        if writer and writer.is_busy and not live.network.samples % _SAMPLES_BETWEEN_TURNS:
             time.sleep(0)
         return step
+
+    def annotate(self, text: str) -> None:
+        """Put words on the present moment; NotFoundError if nothing is being recorded."""
+        if not (words := checked(text, None, {})[0]):
+            raise ValueError("there is nothing to annotate with: the text is blank")
+        with self._changing() as live:
+            live.annotate(words)
+
+    def picture(self, event_id: int, channel: str | None = None) -> bytes | None:
+        """An event's JPEG from a camera, by default the first; None if it has none."""
+        event_id = integer("an event's id", event_id, 0, LATEST)
+        with self._file.view() as view:
+            return attachments.picture(view.db, view.attachments, event_id, channel)
 
     def begin_episode(self, label: str | None = None) -> int:
         """End the episode in progress and begin one that gaps in time do not end; give its id."""
         label = checks.text("label", label)
         with self._changing() as live:
-            live.end_episode()
-            return live.recorder.begin_episode(label, marked=True)
+            return live.begin_episode(label)
 
     def end_episode(self, outcome: str | None = None, label: str | None = None) -> int:
-        """End the episode in progress and give its id; NotFoundError if there is none.
+        """End the attempt that `begin_episode` began, and give its id; else NotFoundError.
 
         A label replaces the one that it began with. An episode without events is not kept.
         """
-        outcome, label = checks.text("outcome", outcome), checks.text("label", label)
+        texts = {"outcome": checks.text("outcome", outcome), "label": checks.text("label", label)}
+        texts = {name: text for name, text in texts.items() if text}
         with self._changing() as live:
-            if (episode := live.recorder.open_episode) < 0:
-                raise NotFoundError("no episode is in progress")
-            live.end_episode(outcome, label)
+            with live.paused():
+                amended = live.amend_episode(episode := live.attempt(), None, **texts)
+                live.end_episode()
+            if not amended:
+                self.set_episode(episode, **texts)
             return episode
+
+    def set_episode(self, id: int, label: str | None = None, outcome: str | None = None) -> None:
+        """Name or correct an episode. None leaves a text as it is, and "" removes it."""
+        id, given = integer("episode", id, 0, LATEST), {"label": label, "outcome": outcome}
+        texts = {name: checks.text(name, text) for name, text in given.items() if text is not None}
+        with self._changing() as live, self._file.writing()[0].exclusive() as db:
+            stored = next((e for e, gone in episodes.read(db, [id]) if e.event_count > gone), None)
+            if not live.amend_episode(id, stored, **texts):
+                raise NotFoundError(f"there is no episode {id}")
 
     def split_episode(self) -> None:
         """The clock has jumped: end the episode in progress, unless it has no events yet."""
-        if not self.read_only:
-            with self._changing() as live:
-                if (episode := live.recorder.episode_so_far()) and episode.event_count:
-                    live.end_episode()
+        with self._announcing() as live:
+            live.interrupt_episode()
 
-    def set_label(self, category: int, label: str) -> None:
-        """Name a category; "" removes the name. Differently named categories never merge."""
+    def begin_map(self, frame: str) -> int:
+        """Put the places to come in a new map, which ends the episode; give its id."""
+        frame = checks.text("frame", frame)
+        with self._announcing() as live:
+            return live.begin_map(frame)
+
+    def enter_map(self, id: int) -> None:
+        """Go back to a map."""
+        with self._announcing() as live:
+            live.enter_map(id)
+
+    def set_label(self, category: int | None = None, label: str | None = None) -> int:
+        """Name a category, by default the present one, and give its id. "" removes the name.
+
+        Differently named categories never merge.
+        """
+        if isinstance(category, str) and label is None:
+            category, label = None, category
         label = checks.text("label", label)
         with self._changing() as live:
-            live.network.set_label(category, label)
+            return live.set_label(category, label)
+
+    def split(self, category: int) -> int:
+        """Divide a category in two, and give the new part's id. Past events follow their part."""
+
+        def divide(network: Network) -> Regrouping:
+            return Regrouping((), (Split(network.resolve(category), network.split(category)),))
+
+        with self._changing() as live:
+            return live.regroup(divide).splits[0].child
 
     def forget(
         self,
@@ -219,52 +305,47 @@ class Memory(Questions):
     ) -> int:
         """Remove for good the events that pass all the given filters; give their number.
 
-        With `categories` alone, those categories go too. Without any filter, ValueError.
+        The network unlearns them. With `categories` alone, those categories go too. Without any
+        filter, ValueError.
         """
-        ids = [] if categories is None else listed(categories)
-        others = (episode, since, until) != (None, None, None)
-        if not others and not ids:
+        ids = None if categories is None else listed(categories)
+        if (episode, since, until) == (None, None, None) and not ids:
             raise ValueError("forget needs categories, an episode or a time; it never removes all")
-        filters = Filters(episode=episode, since=since, until=until)
-        if categories is not None:
-            filters["categories"] = ids
-        with self._working():
-            removed = self._opened.writing()[1].forget(filters, [] if others else ids)
-        self._announce(self._opened.live)
-        return removed
+        filters = Filters(categories=ids, episode=episode, since=since, until=until)
+        with self._changing() as live, self._file.working():
+            return forgetting.forget(live, self._file.writing()[0], self._file.view, filters)
 
     def tune(
         self, vigilance: float | None = None, weights: Mapping[str, float] | None = None
     ) -> None:
         """Change the vigilance or some channels' weights. A read-only file does not keep it."""
-        with self._adjusting() as live:
-            live.network.tune(vigilance, weights)
+        with self._announcing() as live:
+            live.regroup(lambda network: network.tune(vigilance, weights))
 
     def declare(self, channel: Channel) -> None:
-        """Give a channel of unknown size its size and resolution, before its first sample."""
-        with self._adjusting() as live:
-            live.network.declare(channel)
+        """Give a channel its size, resolution and kind, before its first sample."""
+        self._live.declare(channel)
 
     def set_layout(self, channel: str, layout: Mapping[str, Any]) -> None:
         """Keep small facts about a channel, such as its frame, that JSON can hold."""
-        try:
-            text = json.dumps(dict(layout))
-        except (TypeError, RecursionError) as error:
-            raise ValueError(f"the layout of {channel!r} does not fit JSON: {error}") from None
-        if len(text) > MAX_LAYOUT_BYTES:
-            raise ValueError(f"the layout of {channel!r} is over {MAX_LAYOUT_BYTES} bytes")
-        with self._adjusting() as live:
-            live.layouts[live.channel(channel).name] = json.loads(text)
+        layout = _as_json(f"the layout of {channel!r}", layout)
+        with self._live.paused() as network:
+            name = named(network.channels, channel).name
+            self._live.amend_facts(layouts=self._live.facts().layouts | {name: layout})
 
-    @contextmanager
-    def locked(self) -> Iterator[Network]:
+    def add_recording(self, digest: str, facts: Mapping[str, Any]) -> None:
+        """Remember that a file was learned, so that it is noticed if it comes again."""
+        entry = {checks.text("digest", digest): _as_json("a recording's facts", facts)}
+        with self._changing() as live, live.paused():
+            live.amend_facts(recordings=live.facts().recordings | entry)
+
+    def locked(self) -> AbstractContextManager[Network]:
         """The network, to be read while no sample is learned. Be quick, and change nothing."""
-        with self._gate, self._opened.live.lock:
-            yield self.network
+        return self._live.paused()
 
     def network_copy(self) -> Network:
         """The network as it is now, for work that takes long."""
-        return self._opened.copy_network()
+        return self._file.copy_network()
 
     def widen(self, categories: Iterable[int] | int, group_count: int | None = None) -> list[int]:
         """Every category that shares a group of the hierarchy with one of these.
@@ -284,29 +365,58 @@ class Memory(Questions):
         """
         with self.locked() as network:
             network.warm_up()
+            Recorder(network, (), 0).warm_up()
         warm_up_recording()
+
+    def history(self) -> History:
+        """When categories were lately born, split, grouped or forgotten."""
+        with self._file.view() as view:
+            return view.history()
+
+    def info(self) -> Info:
+        """The totals."""
+        with self._file.view() as view:
+            events, episodes, start, end = view.totals()
+        return Info(
+            path=str(self.path),
+            format=self._file.format,
+            model=view.model,
+            channels={channel.name: channel.size for channel in view.channels},
+            samples=view.counters.samples,
+            categories=view.counters.categories,
+            groupings=view.counters.groupings,
+            events=events,
+            episodes=episodes,
+            start=start,
+            end=end,
+            bytes=files.size_on_disk(self.path),
+            maps=view.maps,
+        )
 
     def status(self) -> Status:
         """The state of the store."""
-        file = self._opened
-        writer, upkeep = file.writer, file.upkeep
+        writer, upkeep = self._file.writer, self._file.upkeep
         try:
-            size = files.size_on_disk(file.path)
+            size = files.size_on_disk(self.path)
         except OSError as gone:
             return Status(f"the file cannot be reached: {gone}", 0, 0)
         if not writer or not upkeep:
-            return Status("", 0.0, size)
-        error = writer.worker.error or upkeep.worker.error
-        if error and not file.live.has_room:
+            return Status(self._listener_error, 0.0, size)
+        error, retention = writer.worker.error or upkeep.worker.error, upkeep.retention
+        if error and not self._live.has_room:
             error += "; samples are only recognised until the file has caught up"
-        return Status(error, writer.unsaved_age, size)
+        error = error or self._listener_error
+        return Status(error, writer.unsaved_age, size, retention.removed, retention.notice)
+
+    def refresh(self) -> None:
+        """Move a read-only memory on to the present instant of its file."""
+        self._file.refresh()
 
     def flush(self) -> None:
         """Return once all that was observed is on disk and indexed; OSError if it cannot be."""
-        with self._working():
+        with self._file.working():
             if not self.read_only:
-                writer, upkeep = self._opened.writing()
-                self._opened.live.touch()  # The network may have been changed directly.
+                writer, upkeep = self._file.writing()
                 writer.flush()
                 upkeep.catch_up()
 
@@ -318,92 +428,73 @@ class Memory(Questions):
         if path.is_dir():
             raise ValueError(f"{path} is a folder")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with self._working(), closing(files.WriterLock(path)):
+        with self._file.working(), closing(files.WriterLock(path)):
             if path.exists() and not overwrite:
                 raise AlreadyExistsError(f"{path} exists, and overwriting was not asked for")
             files.remove_drafts(path)
             with files.draft_for(path) as draft:
-                self._opened.copy_to(draft)
+                self._file.copy_to(draft)
                 files.publish(draft, path)
 
-    def replace(self, source: Path | None, network: Network | None, keep_as: Path) -> None:
-        """Become a copy of the memory at `source`, or an empty one; the old is kept as `keep_as`.
+    def replace(self, source: Path | None, network: Network | None = None) -> Path:
+        """Become a copy of the memory at `source`, or an empty one. Gives where the old is kept.
 
         `network` is a new network with the settings to go on under; by default, the present
         ones. No id that was handed out is given to anything new. A failure changes nothing.
         """
-        with self._working():
-            old = self._opened
-            old.writing()
-            with files.draft_for(self.path) as draft:
-                fresh = old.draft_successor(draft, source, network)
-                with self._gate:
-                    try:
-                        old.hand_over(fresh, draft, keep_as, self._retention)
-                    finally:
-                        self._opened = old.successor
-                        if self._opened.readers.closed:
-                            self.close()
-        self._announce(old.live)
+        with self._changing(), self._file.working():
+            kept = files.snapshot_path(self.path, "before-load" if source else "before-reset")
+            self._file.replace(source, network, kept)
+            return kept
 
     def close(self) -> None:
         """End the episode in progress, save, and let go of the file; OSError if saving fails.
 
-        A snapshot or a query that another thread is making fails.
+        A snapshot that another thread is making fails.
         """
         atexit.unregister(self._close_at_exit)
-        self._opened.interrupt()
-        with self._busy, self._gate, ExitStack() as stack:
-            if self._closed:
-                return
-            self._closed = True
-            if self._file_lock:
-                stack.callback(self._file_lock.close)
-            self._opened.close()
-        self._announce(self._opened.live)
+        with self._announcing():
+            self._file.close()
+        self._on_regroup.clear()
 
     @contextmanager
-    def _adjusting(self) -> Iterator[Live]:
-        """The state in RAM, for a change that a read-only memory may make too."""
-        with self._gate:
-            if self._closed:
-                raise self._closed_error()
-            live = self._opened.live
-            with live.lock:
-                yield live
-                live.touch()
-        self._announce(live)
-
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        with self._busy:
-            if self._closed:
-                raise self._closed_error()
-            yield
+    def _announcing(self) -> Iterator[Live]:
+        """For a change that a read-only memory may make too. Listeners hear of it afterwards."""
+        try:
+            yield self._live
+        finally:
+            self._announce()
 
     def _changing(self) -> AbstractContextManager[Live]:
-        if self.read_only:
-            self._opened.writing()
-        return self._adjusting()
+        self._file.writing()
+        return self._announcing()
 
-    def _make_room(self) -> bool:
-        writer, _ = self._opened.writing()
-        if not writer.worker.error:
-            with suppress(OSError, ValueError):  # `status` reports it.
-                writer.flush()
-        return self._opened.live.has_room
-
-    def _announce(self, live: Live) -> None:
-        with live.lock:
-            ended, live.ended = live.ended, []
-        if callback := self.on_event:
-            for rows in ended:
-                callback(*events_of(live, rows))
+    def _announce(self) -> None:
+        for news in self._live.take_news():
+            listeners: list[Any] = [self._on_event] if isinstance(news, Event) else self._on_regroup
+            for listener in filter(None, listeners):
+                try:
+                    listener(news)
+                except Exception as error:
+                    before = self._listener_error
+                    self._listener_error = f"a listener raised {type(error).__name__}: {error}"
+                    if self._listener_error != before:
+                        logger.exception("a listener failed; the memory goes on")
+                else:
+                    self._listener_error = ""
 
     def _close_at_exit(self, owner: int) -> None:
         if os.getpid() == owner:  # A forked child has a copy of the memory, but not the file.
             self.on_event = None
             self.close()
 
-    def _closed_error(self) -> ValueError:
-        return ValueError(f"the memory at {self.path} is closed")
+
+def _as_json(what: str, facts: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        text = json.dumps(dict(facts))
+    except (TypeError, RecursionError) as error:
+        raise ValueError(f"{what} does not fit JSON: {error}") from None
+    if len(text) > MAX_LAYOUT_BYTES:
+        raise ValueError(f"{what} is over {MAX_LAYOUT_BYTES} bytes")
+    copied: dict[str, Any] = json.loads(text)
+    return copied

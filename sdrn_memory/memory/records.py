@@ -1,6 +1,7 @@
 """What a memory answers with. Times are integer nanoseconds, and intervals include both ends."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,8 @@ class Event:
     """One stay in a category.
 
     `category` is the surviving id and `label` is that category's, or "". `start` and `end` are
-    the earliest and latest stamp, and `features` has the mean of each channel that was present.
+    the earliest and latest stamp, and `features` has each channel that was present: the mean of a
+    `vector`, and one real sample of any other kind. `map` and `robot` are its episode's.
     """
 
     id: int
@@ -24,6 +26,10 @@ class Event:
     count: int
     features: dict[str, Floats]
     in_progress: bool
+    map: int = 0
+    robot: str = ""
+    words: tuple[str, ...] = ()
+    has_picture: bool = False
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Event) and self._values() == other._values()
@@ -36,9 +42,24 @@ class Event:
         )
 
 
+class Origin(NamedTuple):
+    """Where an episode was first recorded, which merging keeps.
+
+    `writer` is a random number for each time that a memory was opened to learn, so that copies of
+    one file differ from then on. The ids are the episode's and its first event's there.
+    """
+
+    writer: int
+    episode: int
+    first_event: int
+
+
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """A run of events, whose ids lie in [first_event, last_event]. Unset texts are ""."""
+    """A run of events in one map, with ids in [first_event, last_event]. Unset texts are "".
+
+    It is `marked` if `begin_episode` began it.
+    """
 
     id: int
     label: str
@@ -48,6 +69,25 @@ class Episode:
     first_event: int
     last_event: int
     event_count: int
+    marked: bool = False
+    map: int = 0
+    robot: str = ""
+    origin: Origin = field(default=Origin(0, 0, 0), compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Map:
+    """One origin for the coordinates of places, and the robot that began it.
+
+    `frame` describes the origin, `positions` has each place channel's last values in the map, and
+    `origin` is a random number that tells the map from all others.
+    """
+
+    id: int
+    frame: str
+    robot: str
+    positions: dict[str, Floats] = field(default_factory=dict, compare=False, repr=False)
+    origin: int = field(default=0, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,10 +133,11 @@ class EventTable:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """Each change to the set of categories, oldest first.
+    """The latest changes to the set of categories, oldest first.
 
     At stamp `stamps[i]`, with `samples[i]` samples learned, `categories[i]` was grouped into
-    the category `into[i]`, or was BORN or FORGOTTEN.
+    the category `into[i]`, or was BORN or FORGOTTEN. One that was born by a split has its
+    parent in `parents`, and the others -1. There were `earlier` categories before the first.
     """
 
     BORN = -1
@@ -106,11 +147,14 @@ class History:
     stamps: Ints
     categories: Ints
     into: Ints
+    parents: Ints
+    earlier: int = 0
 
     @property
     def sizes(self) -> Ints:
         """The number of categories after each change."""
-        return np.cumsum(np.where(self.into == self.BORN, 1, -1))
+        sizes: Ints = self.earlier + np.cumsum(np.where(self.into == self.BORN, 1, -1))
+        return sizes
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +173,7 @@ class Info:
     start: int | None
     end: int | None
     bytes: int
+    maps: tuple[Map, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,9 +181,21 @@ class Status:
     """The state of the store.
 
     `error` is "" while all is well, `unsaved_age` is how long the oldest unsaved change has
-    waited, in seconds, and `bytes` is the size on disk.
+    waited, in seconds, and `bytes` is the size on disk. Retention has `removed` so many events
+    since the memory was opened, and `notice` says if it could not do just as it was asked.
     """
 
     error: str
     unsaved_age: float
     bytes: int
+    removed: int = 0
+    notice: str = ""
+
+
+class Snapshot(NamedTuple):
+    """A saved memory. It is `automatic` if it was kept when the live one was replaced."""
+
+    name: str
+    bytes: int
+    modified: int
+    automatic: bool

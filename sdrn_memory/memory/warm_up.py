@@ -7,18 +7,16 @@ import numpy as np
 
 from sdrn_memory.core.jit import bind
 from sdrn_memory.memory.recall import cue, index_kernels, sequences
-from sdrn_memory.memory.recording import recorder
 from sdrn_memory.networks.hierarchy import dendrogram
 
 # Integers, floats and singles of 1, 2 or 3 dimensions.
-_I1, _I2 = np.zeros(1, np.int64), np.zeros((1, 1), np.int64)
+_I1 = np.zeros(1, np.int64)
 _F1, _F2 = np.zeros(1), np.zeros((1, 1))
 _S2, _S3 = np.zeros((1, 1), np.float32), np.zeros((1, 1, 1), np.float32)
 
 
 def warm_up_recording() -> None:
-    """The kernels that make events and index them."""
-    bind(recorder.record_sample, _F1, _I2, _F2, _I1, _I2, 0, 0)
+    """The kernels that index events."""
     bind(index_kernels.place_points, _F2, _F1, _F1, _S2)
     bind(index_kernels.split_points, _S2, 0, 0, _I1, _I1)
     bind(index_kernels.encode_leaves, _S2, _I1, 0, _I1, _I1, _F1, _F1)

@@ -86,7 +86,7 @@ def test_save_overwrites_only_when_asked(directory, memory):
     with Memory.open(saved) as copy:
         assert plain(copy.events()) == plain(memory.events())
         assert copy.network.next_id == memory.network.next_id
-    assert directory.names() == ["night lap"]
+    assert [each.name for each in directory.snapshots()] == ["night lap"]
 
 
 def test_load_keeps_the_replaced_memory_and_reuses_no_id(directory, memory):
@@ -121,7 +121,7 @@ def test_reset_keeps_a_snapshot_and_the_settings(directory, memory):
 
 
 def test_a_failed_load_leaves_the_live_memory_alone(directory, memory):
-    Memory.open(directory.path_of("other"), RobustSDRN([Channel("smell", 3)])).close()
+    Memory.open(directory.path_of("other"), RobustSDRN([Channel("look", 3)])).close()
     cut = write_memory(directory.path_of("cut"))
     cut.write_bytes(cut.read_bytes()[:40960])
     episode = memory.begin_episode()
@@ -131,10 +131,10 @@ def test_a_failed_load_leaves_the_live_memory_alone(directory, memory):
             directory.load(memory, name)
     visit(memory, [1], start=10)
     assert [(e.episode, e.count) for e in memory.events()] == [(episode, 5), (episode, 10)]
-    assert directory.names() == ["cut", "other"]
+    assert [each.name for each in directory.snapshots()] == ["cut", "other"]
 
 
-@pytest.mark.parametrize("step", ["keep", "publish"])
+@pytest.mark.parametrize("step", ["sync", "publish"])
 def test_a_reset_that_fails_at_the_last_step_leaves_it_working(
     directory, memory, monkeypatch, step
 ):
@@ -148,7 +148,7 @@ def test_a_reset_that_fails_at_the_last_step_leaves_it_working(
     visit(memory, [2], start=10)
     memory.flush()
     assert memory.info().events == 3
-    assert directory.names() == []
+    assert [each.name for each in directory.snapshots()] == []
 
 
 def test_a_read_only_memory_can_be_saved_but_not_replaced(directory):

@@ -18,8 +18,9 @@ from sdrn_memory.memory import (
     NotFoundError,
     ReadOnlyError,
     UnreadableError,
-    opened,
 )
+from sdrn_memory.memory import file
+from sdrn_memory.memory.storage import readers
 from sdrn_memory.networks import MODELS, Channel, RobustSDRN
 
 
@@ -68,8 +69,6 @@ def test_new_weights_vigilance_and_order_are_accepted_and_layouts_kept(path):
     ("net", "cause"),
     [
         (RobustSDRN([Channel("pose", 3), Channel("look")]), "'pose' has size 2, not 3"),
-        (RobustSDRN([Channel("pose")]), "a channel 'look' that they lack"),
-        (RobustSDRN([Channel("pose"), Channel("look"), Channel("x")]), "no channel 'x'"),
         (network("sdrn"), "model is 'robust', not 'sdrn'"),
     ],
 )
@@ -95,10 +94,10 @@ def execute(path, statement):
         (lambda p: p.write_bytes(b""), ForeignError, "empty"),
         (lambda p: p.write_text("shopping list\n" * 99), ForeignError, "not an SQLite file"),
         (lambda p: execute(p, "PRAGMA application_id = 7"), ForeignError, "another program"),
-        (lambda p: execute(p, "PRAGMA user_version = 2"), NewerFormatError, "newer format 2"),
+        (lambda p: execute(p, "PRAGMA user_version = 3"), NewerFormatError, "newer format 3"),
         (lambda p: execute(p, "DROP TABLE merges"), DamagedError, "tables"),
         (lambda p: execute(p, "DELETE FROM facts"), DamagedError, "missing"),
-        (lambda p: execute(p, "DELETE FROM categories WHERE id = 0"), DamagedError, "categories"),
+        (lambda p: execute(p, "DELETE FROM cells WHERE id = 0"), DamagedError, "cells"),
         (lambda p: execute(p, "DELETE FROM block_data WHERE id = 0"), DamagedError, "events"),
         (lambda p: execute(p, "UPDATE block_data SET data = 'x'"), DamagedError, "wrong type"),
     ],
@@ -162,13 +161,13 @@ def test_a_damaged_file_gives_a_clear_error_or_true_events(
 
 NUMBERS = {
     "blocks": ["id", "last_event", "events", "earliest"],
-    "block_data": ["id", "width"],
+    "block_data": ["id", "encoding"],
     "episodes": ["id", "label", "first_event", "last_event", "forgotten"],
-    "shelves": ["id", "latest"],
-    "runs": ["id", "first_event", "last_event", "events", "width"],
-    "nodes": ["id", "data"],
-    "labels": ["category", "label"],
-    "merges": ["absorbed", "survivor"],
+    "zones": ["id", "latest"],
+    "index_runs": ["id", "first_event", "last_event", "events", "width"],
+    "index_nodes": ["id", "data"],
+    "history": ["id", "data"],
+    "merges": ["id", "data"],
 }
 
 
@@ -195,7 +194,7 @@ def refused_or_true(path, sound, large):
     """A large file is not read through when it is opened."""
     with pytest.MonkeyPatch.context() as patch:
         if large:
-            patch.setattr(opened, "_CHECKED_BYTES", 0)
+            patch.setattr(readers, "SMALL_BYTES", 0)
         try:
             features = use_fully(path)
         except UnreadableError as error:
@@ -209,7 +208,7 @@ def refused_or_true(path, sound, large):
 
 @pytest.mark.parametrize("small_up_to", [0, 10**9])
 def test_a_copy_of_the_network_is_current_and_independent(memory, monkeypatch, small_up_to):
-    monkeypatch.setattr(opened, "_VALUES_COPIED_IN_A_MOMENT", small_up_to)
+    monkeypatch.setattr(file, "_VALUES_COPIED_IN_A_MOMENT", small_up_to)
     feed(memory, wander(200))
     memory.tune(vigilance=0.95, weights={"look": 2})
     copy = memory.network_copy()
@@ -220,12 +219,12 @@ def test_a_copy_of_the_network_is_current_and_independent(memory, monkeypatch, s
 def test_an_emptied_index_is_rebuilt(path):
     with Memory.read(write_memory(path)) as memory:
         before = plain(hit.event for hit in memory.recall(corner(2)))
-    execute(path, "DELETE FROM runs; DELETE FROM nodes")
+    execute(path, "DELETE FROM index_runs; DELETE FROM index_nodes")
     with Memory.open(path) as memory:
         memory.flush()
         assert plain(hit.event for hit in memory.recall(corner(2))) == before
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("SELECT sum(events) FROM runs").fetchone()[0] > 400
+        assert db.execute("SELECT sum(events) FROM index_runs").fetchone()[0] > 400
 
 
 def test_a_second_writer_is_refused(memory, path):

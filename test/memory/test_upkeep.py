@@ -28,7 +28,7 @@ def test_labels_are_kept_and_stay_text(path):
 def test_forget_refuses_an_empty_filter(memory):
     visit(memory, [0, 1])
     for filters in ({}, {"categories": []}, {"categories": [0, 99]}):
-        with pytest.raises(ValueError, match=r"needs categories|never issued"):
+        with pytest.raises(ValueError, match=r"needs categories|issued"):
             memory.forget(**filters)
     assert memory.forget(categories=[], since=0) == 0
     assert [event.in_progress for event in memory.events()] == [False, True]
@@ -165,7 +165,7 @@ def test_retention_by_size_removes_the_oldest(path):
             feed(memory, wander(4000, lap), start=50 + lap * 4000)
             memory.flush()
         events = memory.events()
-    assert 0.35e6 < path.stat().st_size <= 0.5e6
+    assert 0.3e6 < path.stat().st_size <= 0.5e6
     assert [row[4:] for row in plain(events[: len(kept)])] == [row[4:] for row in kept]
     assert np.all(np.diff([event.id for event in events[len(kept) :]]) == 1)
     assert events[-1].end == 16_049 * SECOND

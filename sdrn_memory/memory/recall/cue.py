@@ -8,7 +8,7 @@ import numpy as np
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.jit import kernel
 from sdrn_memory.memory.recall.view import View
-from sdrn_memory.memory.recording.columns import TOLERANCE
+from sdrn_memory.memory.recording.cutting import TOLERANCE
 from sdrn_memory.memory.storage.rows import FEATURES, features_of
 
 # A channel that an event lacks counts as this many units off: about as far as an unrelated event.
@@ -33,11 +33,10 @@ class Cue:
     """
 
     def __init__(self, view: View, parts: Mapping[str, Floats]) -> None:
-        with view.live.lock:
-            units = view.live.units()
+        units = view.units
         self.places = {name: place for name, place in view.columns.slices.items() if name in parts}
         self._units = units
-        weights = [view.live.channel(name).weight for name in self.places]
+        weights = [view.channel(name).weight for name in self.places]
         lightest = min(filter(None, weights), default=1.0)
         total = sum(weight or lightest for weight in weights)
         self._shares = np.array([(weight or lightest) / total for weight in weights])

@@ -1,7 +1,6 @@
 """The filters that choose among events, and how each finds the blocks worth reading."""
 
-import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -11,25 +10,9 @@ from sdrn_memory.core.arrays import Ints, Mask
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.checks import integer, number
 from sdrn_memory.core.limits import EARLIEST, LATEST
-from sdrn_memory.memory.recall.view import Choice, View
-from sdrn_memory.memory.storage.blocks import SHELF_BITS
-from sdrn_memory.memory.storage.database import select
-from sdrn_memory.memory.storage.rows import CATEGORY, END, EPISODE, ID, START, features_of
-
-# One filter's seeker and test, as `Choice` describes them.
-Filter = tuple[Callable[[int], int], Callable[[Ints], Mask]]
-
-_SEEK_CATEGORIES = """SELECT last_event FROM blocks WHERE id <= (
-        SELECT max((SELECT max(block) FROM visits WHERE category = value AND block <= :upper))
-        FROM json_each(:ids))
-    ORDER BY id DESC LIMIT 1"""
-_SEEK_TIME = f"""SELECT last_event FROM shelves CROSS JOIN blocks
-    WHERE shelves.id <= :upper >> {SHELF_BITS}
-    AND shelves.latest >= :since AND shelves.earliest <= :until
-    AND blocks.id >= shelves.id << {SHELF_BITS}
-    AND blocks.id <= min(:upper, (shelves.id + 1 << {SHELF_BITS}) - 1)
-    AND blocks.latest >= :since AND blocks.earliest <= :until
-    ORDER BY shelves.id DESC, blocks.id DESC LIMIT 1"""
+from sdrn_memory.memory.recall.choice import Choice, Filter
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.storage.rows import CELL, END, EPISODE, START, features_of
 
 
 class Filters(TypedDict, total=False):
@@ -73,8 +56,8 @@ def choose(view: View, filters: Filters) -> Choice:
     if (episode := filters.get("episode")) is not None:
         chosen.append(_by_episode(view, integer("episode", episode, 0, LATEST)))
     if outcome := checks.text("outcome", filters.get("outcome")):
-        chosen.append(_by_episode_text(view, "outcome", outcome))
-    return Choice([seek for seek, _ in chosen], [test for _, test in chosen])
+        chosen.append(view.episode_filter(outcome=outcome))
+    return Choice(tuple(Filter(test, seek) for seek, test in chosen))
 
 
 def listed(categories: Iterable[int] | int) -> list[int]:
@@ -91,19 +74,19 @@ def is_among(values: Ints, rising: Ints) -> Mask:
     return found
 
 
-def _by_time(view: View, since: int, until: int) -> Filter:
+def _by_time(view: View, since: int, until: int) -> Any:
     if since > until:
         raise ValueError(f"since ({since}) is later than until ({until})")
     return (
-        lambda upper: view.number(_SEEK_TIME, upper=upper, since=since, until=until),
+        view.time_seeker(since, until),
         lambda rows: (rows[:, END] >= since) & (rows[:, START] <= until),
     )
 
 
-def _by_place(view: View, near: tuple[str, Any, float]) -> Filter:
+def _by_place(view: View, near: tuple[str, Any, float]) -> Any:
     if not isinstance(near, Sequence) or len(near) != 3:
         raise ValueError("near must be (channel, centre, radius)")
-    channel = view.live.channel(near[0])
+    channel = view.channel(near[0])
     centre, radius = Channel(channel.name).vector(near[1]), number("radius", near[2], 0)
     if not (place := view.columns.slices.get(channel.name)):
         return lambda upper: -1, lambda rows: np.zeros(len(rows), np.bool_)
@@ -116,21 +99,14 @@ def _by_place(view: View, near: tuple[str, Any, float]) -> Filter:
     )
 
 
-def _by_category(view: View, ids: list[int]) -> Filter:
-    with view.live.lock:
-        aliases = view.live.aliases(ids)
-    listing = json.dumps(aliases.tolist())
-    return (
-        lambda upper: view.number(_SEEK_CATEGORIES, upper=upper, ids=listing),
-        lambda rows: is_among(rows[:, CATEGORY], aliases),
-    )
+def _by_category(view: View, ids: list[int]) -> Any:
+    cells = view.cells_of(ids)
+    return view.cell_seeker(cells), lambda rows: is_among(rows[:, CELL], cells)
 
 
-def _by_label(view: View, label: str) -> Filter:
-    with view.live.lock:
-        labels = view.live.network.labels()
-    named = [category for category, text in labels.items() if text == label]
-    seek_episode, in_episode = _by_episode_text(view, "label", label)
+def _by_label(view: View, label: str) -> Any:
+    named = view.labelled(label)
+    seek_episode, in_episode = view.episode_filter(label=label)
     if not named:
         return seek_episode, in_episode
     seek_category, in_category = _by_category(view, named)
@@ -142,31 +118,7 @@ def _by_label(view: View, label: str) -> Filter:
     )
 
 
-def _by_episode(view: View, key: int) -> Filter:
+def _by_episode(view: View, key: int) -> Any:
     episode = view.episodes([key]).get(key)
     first, last = (episode.first_event, episode.last_event) if episode else (0, -1)
     return lambda upper: last if upper >= first else -1, lambda rows: rows[:, EPISODE] == key
-
-
-def _by_episode_text(view: View, column: str, text: str) -> Filter:
-    """By an episode's "label" or "outcome"."""
-    unsaved = view.unsaved.episodes
-    fitting = [episode for episode in unsaved.values() if getattr(episode, column) == text]
-    stored = f"FROM episodes WHERE {column} != '' AND {column} = :text AND first_event <= :upper"
-    latest = f"SELECT last_event {stored} ORDER BY first_event DESC LIMIT 1"
-    lowest = "coalesce((SELECT first_event FROM episodes WHERE id = :oldest), 0)"
-    within = f"SELECT id {stored} AND first_event >= {lowest}"
-
-    def seek(upper: int) -> int:
-        ends = [episode.last_event for episode in fitting if episode.first_event <= upper]
-        return max([view.number(latest, text=text, upper=upper), *ends])
-
-    def test(rows: Ints) -> Mask:
-        keys = [episode.id for episode in fitting]
-        if len(rows):
-            upper, oldest = int(rows[:, ID].max()), int(rows[:, EPISODE].min())
-            found = select(view.db, "i", within, text=text, upper=upper, oldest=oldest)
-            keys += [key for (key,) in found if key not in unsaved]
-        return is_among(rows[:, EPISODE], np.array(sorted(keys), np.int64))
-
-    return seek, test

@@ -5,7 +5,7 @@ n event ids; for each dimension, n bytes rounded up to whole words; and a check 
 low + step·byte, and the byte 255 means absent.
 """
 
-import numpy as np
+import numpy as np  # Rows now start their features one word later.
 from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints

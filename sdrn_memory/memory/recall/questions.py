@@ -1,6 +1,7 @@
 """What can be asked of a memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,16 +16,14 @@ from sdrn_memory.core.limits import (
     MAX_RESULTS,
     MAX_UPCOMING,
 )
-from sdrn_memory.memory.opened import Opened
 from sdrn_memory.memory.recall import search, sequences
+from sdrn_memory.memory.recall.cache import Cache
+from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import Cue
 from sdrn_memory.memory.recall.filters import Filters, choose, listed
-from sdrn_memory.memory.recall.view import Choice, View
-from sdrn_memory.memory.records import Episode, EpisodeHit, Event, EventTable, History, Hit, Info
-from sdrn_memory.memory.storage import store
-from sdrn_memory.memory.storage.database import FORMAT
-from sdrn_memory.memory.storage.files import size_on_disk
-from sdrn_memory.memory.storage.rows import CATEGORY, EPISODE, ID, features_of, joined
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.records import Episode, EpisodeHit, Event, EventTable, Hit
+from sdrn_memory.memory.storage.rows import CELL, EPISODE, ID, features_of, joined
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,7 +35,8 @@ _EVENTS_AS_CUE = 64
 class Questions:
     """The reading half of `Memory`. Unsaved events count, and so does the one in progress."""
 
-    _opened: Opened
+    def __init__(self, view: Callable[[], AbstractContextManager[View]]) -> None:
+        self._view = view
 
     def recall(
         self,
@@ -52,20 +52,25 @@ class Questions:
         a cue, at most 10,000) give a page. Events that have no channel of the cue are left out.
         """
         limit = integer("limit", limit, 1, MAX_RESULTS)
-        opened = self._opened
-        with opened.view() as view:
+        with self._view() as view:
             choice = choose(view, filters)
             if not (given := _given(cue)):
                 offset = integer("offset", offset, 0, LATEST)
-                parts = (part[::-1] for part in view.latest_first(choice))
+                parts = view.in_time_order(choice, latest_first=True)
                 rows = _page(parts, view.width, offset, limit)
                 return [Hit(1.0, {}, True, event) for event in view.events(rows)]
             offset = integer("offset", offset, 0, MAX_CUE_OFFSET)
-            vectors = {name: view.live.channel(name).vector(v)[None] for name, v in given.items()}
+            vectors = {name: view.channel(name).vector(v)[None] for name, v in given.items()}
             if vectors.keys().isdisjoint(view.columns.slices):
                 return []
             probe = Cue(view, vectors)
-            rows, distances = search.nearest(view, probe, choice, offset + limit, opened.headers)
+            rows, distances = search.nearest(
+                view,
+                probe,
+                choice,
+                offset + limit,
+                view.derived("headers", lambda: Cache(search.HEADER_CACHE_BYTES)),
+            )
             rows, scores = rows[offset:], probe.score(distances[offset:]).tolist()
             hits = []
             for score, row, event in zip(
@@ -85,15 +90,20 @@ class Questions:
         progress are matched against the other episodes.
         """
         limit = integer("limit", limit, 1, MAX_RESULTS)
-        opened = self._opened
-        with opened.view() as view:
+        with self._view() as view:
             given = _given(cue)
             excluded = -1 if given else view.unsaved.open_episode
             steps = _steps(view, given) if given else _latest_steps(view)
             if steps.keys().isdisjoint(view.columns.slices):
                 return []
             probe = Cue(view, steps)
-            ends, costs = sequences.best_episodes(view, probe, limit, excluded, opened.tracks)
+            ends, costs = sequences.best_episodes(
+                view,
+                probe,
+                limit,
+                excluded,
+                view.derived("tracks", lambda: Cache(sequences.TRACK_CACHE_BYTES)),
+            )
             owners = dict(view.these(ends)[:, [ID, EPISODE]].tolist())
             episodes = view.episodes(list(owners.values()))
             hits = []
@@ -113,12 +123,12 @@ class Questions:
         By default, those that follow the category of the latest event.
         """
         limit = integer("limit", limit, 1, MAX_RESULTS)
-        with self._opened.view() as view:
+        with self._view() as view:
             if category is None:
                 latest = next(view.latest_first(Choice()), None)
-                if latest is None or latest[-1, CATEGORY] < 0:
+                category = -1 if latest is None else int(view.categories_of(latest[-1:, CELL])[0])
+                if category < 0:
                     return []
-                category = int(latest[-1, CATEGORY])
             counts = sequences.successors(view, category)
         ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
         return [(following, count / counts.total()) for following, count in ranked[:limit]]
@@ -129,73 +139,36 @@ class Questions:
         """The events that pass the `Filters`, in the order in which they happened."""
         limit = LATEST if limit is None else integer("limit", limit, 1, LATEST)
         offset = integer("offset", offset, 0, LATEST)
-        with self._opened.view() as view:
+        with self._view() as view:
             choice = choose(view, filters)
-            spans = reversed(list(view.spans(choice)))
-            parts = (choice.passing(view.between(*span)) for span in spans)
+            parts = view.in_time_order(choice, latest_first=False)
             return view.events(_page(parts, view.width, offset, limit))
 
     def event_tables(self, **filters: "Unpack[Filters]") -> Iterator[EventTable]:
         """Like `events`, as arrays of about half a megabyte at a time, for any number of events."""
-        opened = self._opened
         if (categories := filters.get("categories")) is not None:
             filters["categories"] = listed(categories)
-        with opened.view() as view:
-            spans = list(view.spans(choose(view, filters)))
-        for span in reversed(spans):
+        with self._view() as view:
+            spans = view.spans_in_order(choose(view, filters))
+        for span in spans:
             # The file is not held while the caller works.
-            with opened.view() as view:
+            with self._view() as view:
                 table = view.table(choose(view, filters).passing(view.between(*span)))
             if len(table):
                 yield table
 
     def episodes(self) -> list[Episode]:
         """Every episode that has events, oldest first."""
-        with self._opened.view() as view:
+        with self._view() as view:
             return list(view.episodes().values())
 
     def episode(self, id: int) -> Episode:
         """The episode with this id; NotFoundError if it has no events."""
         id = integer("episode", id, 0, LATEST)
-        with self._opened.view() as view:
+        with self._view() as view:
             if found := view.episodes([id]).get(id):
                 return found
         raise NotFoundError(f"there is no episode {id}")
-
-    def history(self) -> History:
-        """When each category was born, grouped or forgotten."""
-        opened = self._opened
-        with opened.live.lock:
-            unsaved = np.array(opened.live.history[:], np.int64).reshape(-1, 4)
-        with opened.view() as view:
-            changes = np.concatenate([store.read_history(view.db), unsaved])
-        # What was saved between the two readings is in both.
-        _, firsts = np.unique(
-            changes[:, 2] * 2 + (changes[:, 3] == History.BORN), return_index=True
-        )
-        return History(*changes[np.sort(firsts)].T)
-
-    def info(self) -> Info:
-        """The totals."""
-        opened = self._opened
-        with opened.view() as view:
-            with view.live.lock:
-                network, counters = view.live.network, view.live.counters()
-            events, episodes, start, end = view.totals()
-        return Info(
-            path=str(opened.path),
-            format=FORMAT,
-            model=network.model,
-            channels={channel.name: channel.size for channel in network.channels},
-            samples=counters.samples,
-            categories=counters.categories,
-            groupings=counters.groupings,
-            events=events,
-            episodes=episodes,
-            start=start,
-            end=end,
-            bytes=size_on_disk(opened.path),
-        )
 
 
 def _given(cue: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -208,7 +181,7 @@ def _given(cue: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def _steps(view: View, given: dict[str, Any]) -> dict[str, Floats]:
-    steps = {name: view.live.channel(name).matrix(values) for name, values in given.items()}
+    steps = {name: view.channel(name).matrix(values) for name, values in given.items()}
     lengths = {name: len(rows) for name, rows in steps.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the cue's channels differ in their number of steps: {lengths}")
@@ -224,7 +197,7 @@ def _latest_steps(view: View) -> dict[str, Floats]:
     features = features_of(view.between(first, episode.last_event))
     if not len(features):
         return {}
-    channels = view.live.network.channels
+    channels = view.channels
     places = {c.name: view.columns.slices.get(c.name) for c in channels if c.weight}
     shared = {
         name: features[:, place]

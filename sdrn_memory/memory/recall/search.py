@@ -1,6 +1,5 @@
 """The events nearest to a cue."""
 
-import json
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -11,11 +10,11 @@ from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.memory.recall import index
 from sdrn_memory.memory.recall.cache import Cache
+from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import Cue
 from sdrn_memory.memory.recall.index_kernels import rank_leaves, scan_leaves
-from sdrn_memory.memory.recall.view import Choice, View
-from sdrn_memory.memory.storage import blocks
-from sdrn_memory.memory.storage.database import select
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.storage import blocks, index_tables
 from sdrn_memory.memory.storage.rows import ID, joined, no_rows, verified, words_of
 
 HEADER_CACHE_BYTES = 32 << 20
@@ -33,9 +32,9 @@ def nearest(
     view: View, cue: Cue, choice: Choice, count: int, headers: Cache[Ints]
 ) -> tuple[Ints, Floats]:
     """The `count` nearest events that pass, nearest first, and their distances."""
-    if runs := index.runs(view.db):
+    if runs := index_tables.runs(view.db):
         # Filters that most events pass can be applied afterwards. Others leave little to read.
-        for wanted in (count, 4 * count + 100) if choice.tests else (count,):
+        for wanted in (count, 4 * count + 100) if choice.filters else (count,):
             pool = wanted + _SPARE + wanted // 4
             candidates = _candidates(view, cue, runs, pool, headers)
             indexed = view.these(candidates)
@@ -67,7 +66,7 @@ def _best(view: View, cue: Cue, parts: Iterable[Ints], count: int) -> tuple[Ints
     return rows, distances
 
 
-def _unindexed(view: View, runs: list[index.Run]) -> Iterator[Ints]:
+def _unindexed(view: View, runs: list[index_tables.Run]) -> Iterator[Ints]:
     yield from view.recent
     for first, last in index.gaps(runs, view.last_saved):
         if last - first < blocks.blocks_per_span(view.width) * blocks.events_per_block(view.width):
@@ -78,7 +77,7 @@ def _unindexed(view: View, runs: list[index.Run]) -> Iterator[Ints]:
 
 
 def _candidates(
-    view: View, cue: Cue, runs: list[index.Run], pool: int, headers: Cache[Ints]
+    view: View, cue: Cue, runs: list[index_tables.Run], pool: int, headers: Cache[Ints]
 ) -> Ints:
     """The ids of the indexed events that are nearest by their rounded values."""
     start = int(cue.metric.columns[0]) if len(cue.places) == 1 else 0
@@ -87,7 +86,7 @@ def _candidates(
     for run in runs:
         for tree, place in reversed(index.trees(view.columns, run.width).items()):
             if len(cue.places) > 1 or place in cue.places.values():
-                node, size = index.node_id(run.id, tree), place.stop - place.start
+                node, size = index_tables.node_id(run.id, tree), place.stop - place.start
                 header = headers.get(node, partial(_header, view, node, size))
                 firsts.append(node + 1)
                 ranks.append(rank_leaves(header, start, size, cue.steps[0], *cue.metric))
@@ -101,8 +100,7 @@ def _candidates(
 
     def read(leaves: Ints) -> int:
         nodes = leaves + offsets[edges.searchsorted(leaves, "right") - 1]
-        query = "SELECT data FROM json_each(:nodes) CROSS JOIN nodes ON nodes.id = value"
-        blobs = [data for (data,) in select(view.db, "b", query, nodes=json.dumps(nodes.tolist()))]
+        blobs = index_tables.nodes(view.db, nodes.tolist())
         words = words_of(blobs, "index leaves").reshape(-1)
         useful = scan_leaves(words, start, cue.steps[0], *cue.metric, best, best_ids)
         if useful < 0 or len(blobs) != len(nodes):
@@ -126,8 +124,7 @@ def _candidates(
 
 
 def _header(view: View, node: int, size: int) -> Ints:
-    query = "SELECT data FROM nodes WHERE id = :node"
-    blobs = [data for (data,) in select(view.db, "b", query, node=node)]
+    blobs = index_tables.nodes(view.db, [node])
     words = words_of(blobs, "index headers").reshape(-1)
     if len(words) <= 2 * size or (len(words) - 1) % size:
         raise DamagedError("its index headers have the wrong length")

@@ -13,10 +13,9 @@ from sdrn_memory.memory.recall.cache import Cache
 from sdrn_memory.memory.recall.cue import Cue
 from sdrn_memory.memory.recall.filters import choose
 from sdrn_memory.memory.recall.index_kernels import Singles, keep_best
-from sdrn_memory.memory.recall.view import View, resolved
+from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage import blocks
-from sdrn_memory.memory.storage.database import select
-from sdrn_memory.memory.storage.rows import CATEGORY, EPISODE, ID, features_of
+from sdrn_memory.memory.storage.rows import CELL, EPISODE, ID, features_of
 
 TRACK_CACHE_BYTES = 32 << 20
 # "What usually follows" is judged by about this many of the latest departures from a category.
@@ -83,7 +82,7 @@ def successors(view: View, category: int) -> Counter[int]:
         leaves = (
             ours[:-1] & ~ours[1:] & (np.diff(rows[:, ID]) == 1) & (np.diff(rows[:, EPISODE]) == 0)
         )
-        following = resolved(view.live, rows[1:][leaves, CATEGORY])
+        following = view.categories_of(rows[1:][leaves, CELL])
         counts.update(following[following >= 0].tolist())
         if counts.total() >= _LATEST_DEPARTURES:
             break
@@ -94,8 +93,6 @@ def _tracks(view: View, cue: Cue, cache: Cache[Track]) -> Iterator[Track]:
     """All events, oldest first. Saved ones are cut at fixed ids, so that tracks can be reused."""
     columns = cue.metric.columns
     length = max(16, min(_TRACK_EVENTS, _TRACK_VALUES // len(columns)))
-    query = f"""SELECT max(id, :first) FROM blocks
-        WHERE last_event >= :first AND id >= {blocks.HOLDER} ORDER BY id LIMIT 1"""
 
     def saved(first: int, last: int) -> Track:
         spans = blocks.spans(view.db, view.width, last, partial(blocks.down_to, first))
@@ -103,10 +100,10 @@ def _tracks(view: View, cue: Cue, cache: Cache[Track]) -> Iterator[Track]:
 
     cache.next_round()
     first = 0
-    while (found := select(view.db, "i", query, first=first)) and found[0][0] <= view.last_saved:
-        first = found[0][0] // length * length
+    while (found := view.first_saved_from(first)) >= 0:
+        first = found // length * length
         last = min(first + length - 1, view.last_saved)
-        key = (tuple(cue.places), view.removals, first, last)
+        key = (tuple(cue.places), view.generation, first, last)
         yield cache.get(key, partial(saved, first, last))
         if last == view.last_saved:
             break

@@ -2,235 +2,517 @@
 
 import threading
 import time
-from array import array
-from collections import defaultdict
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.errors import NotFoundError, ReadOnlyError
+from sdrn_memory.core.limits import LATEST
+from sdrn_memory.memory.recording.atlas import Atlas, new_origin
+from sdrn_memory.memory.recording.attachments import Attachment, Attachments
+from sdrn_memory.memory.recording.chronicle import Chronicle
+from sdrn_memory.memory.recording.clock import AgeClock
 from sdrn_memory.memory.recording.columns import Columns
-from sdrn_memory.memory.recording.recorder import Recorder
-from sdrn_memory.memory.records import History
+from sdrn_memory.memory.recording.events import Recorder
+from sdrn_memory.memory.recording.journal import Journal, Unsaved
+from sdrn_memory.memory.records import Episode, Event, Origin
+from sdrn_memory.memory.storage.rows import (
+    CELL,
+    COUNT,
+    ID,
+    START,
+    channels_in,
+    joined,
+    repacked,
+    widened,
+)
 from sdrn_memory.memory.storage.store import RESERVED_IDS, Batch, Counters, Facts
-from sdrn_memory.networks import Channel, Network, Step
+from sdrn_memory.networks import Channel, Network, Regrouping, Step
 from sdrn_memory.networks.packing import Sample
 
 MAX_BACKLOG_BYTES = 16 << 20
+# While the robot is parked, only counts and means change, and they wait this long to be saved.
+PARKED_SECONDS = 30.0
 
-_SAMPLES_BETWEEN_MEASURES = 512
+_SECONDS_UNTIL_PARKED = 3.0
+_PASSING_EVENTS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """One instant of the state in RAM, which later samples leave alone.
+
+    Attributes:
+        filing: Which category each cell and each old id is in.
+        history: The unsaved rows of it.
+        passing: The latest events that were seen while not learning; the last is in progress.
+        generation: Rises whenever stored events are removed or rewritten.
+        derived: What queries have made of this file, such as caches.
+    """
+
+    model: str
+    channels: tuple[Channel, ...]
+    columns: Columns
+    units: Floats
+    filing: Network
+    labels: dict[int, str]
+    facts: Facts
+    robot: str
+    history: list[tuple[int, ...]]
+    unsaved: Unsaved
+    attachments: tuple[Attachment, ...]
+    passing: list[Ints]
+    generation: int
+    derived: dict[str, Any]
 
 
 class Live:
-    """The network and the recorder, which change together. Callers hold `lock`."""
+    """Owns the network and all that changes with it. Any thread may call any method.
 
-    def __init__(self, network: Network, facts: Facts) -> None:
-        self.lock = threading.RLock()
-        self.network = network
-        self.recorder = Recorder(facts.counters.next_event, facts.counters.next_episode)
-        self.layouts = facts.layouts
-        self.groupings = facts.counters.groupings
-        # The ids that each survivor has absorbed, since asking the network means a search.
-        self._absorbed: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
-        for absorbed, survivor in network.merges().items():
-            self._absorbed[survivor].append(absorbed)
-        self.history: list[tuple[int, int, int, int]] = []
-        # Events that have ended and are still to be announced.
-        self.ended: list[Ints] = []
-        # Counts the times that events were removed, so that caches can tell.
-        self.removals = 0
-        # How many ids a writer that did not close the file may have handed out beyond it.
-        self.unsaved_ids = 0
-        # When the oldest change that no batch has taken was made, on the monotonic clock.
-        self.changed_at: float | None = None
-        # Whether a thread is working on the file.
-        self.writing = False
+    Attributes:
+        has_room: Whether another sample can be learned before the file has caught up.
+        has_news: Whether `take_news` has anything.
+        changed_at: When the oldest change that no batch has taken was made (monotonic clock).
+        on_change, on_backlog: Called when there is something to save, and when there is much.
+    """
+
+    def __init__(self, network: Network, facts: Facts, gap: int = LATEST, robot: str = "") -> None:
+        self._lock = threading.RLock()
+        self._gap, self._robot = gap, robot
+        self._closed = ""
+        self._news: list[Event | Regrouping] = []
+        self.learning = self.has_news = self.wants_events = False
+        self.generation = 0
+        self.most_backlog_bytes = MAX_BACKLOG_BYTES
         self.on_change: Callable[[], None] = lambda: None
         self.on_backlog: Callable[[], None] = lambda: None
-        self._last_stamp: int | None = None
-        self._stamp_before: int | None = None
-        self._allowance = RESERVED_IDS
-        self._allowance_at_batch = RESERVED_IDS
-        self._announced_ids = network.next_id
-        self._until_measure = 0
-        self._measured: tuple[object, ...] = ()
-        self._arrange(facts.columns)
+        self.load(network, facts)
+
+    def load(self, network: Network, facts: Facts) -> None:
+        """Become the state of a file. Nothing is learned until a batch is saved.
+
+        Before that, a crash would leave no sign that ids had been handed out.
+        """
+        with self._lock:
+            counters = facts.counters
+            self.network, self._facts, self._next_episode = network, facts, counters.next_episode
+            self._recorder = Recorder(network, facts.columns, counters.next_event)
+            self._chronicle = Chronicle(network, counters.changes, counters.groupings)
+            self._atlas = Atlas(network, facts.maps, facts.map, self._robot)
+            self._journal, self._attachments = Journal(), Attachments()
+            self._clock = AgeClock(facts.clock)
+            self._passer: Recorder | None = None
+            self._passing: deque[Ints] = deque(maxlen=_PASSING_EVENTS - 1)
+            self._derived: dict[str, Any] = {}
+            self._last_stamp: int | None = None
+            self._last_cell = self._interrupted = -1
+            self._allowance = self._allowance_at_batch = 0
+            self._saved_positions: dict[str, Floats] = {}
+            self._batch_lost = self.has_room = False
+            self._active_at = self._batch_at = 0.0
+            self.changed_at: float | None = None
+            self.generation += 1
+            self.touch()
+
+    @contextmanager
+    def paused(self) -> Iterator[Network]:
+        """The network, while samples and changes wait; ValueError once the memory is closed."""
+        with self._lock:
+            if self._closed:
+                raise ValueError(self._closed)
+            yield self.network
+
+    def close(self, message: str) -> None:
+        """Refuse samples, changes and questions from now on."""
+        with self._lock:
+            self._closed, self.learning = message, False
+
+    def moment(self) -> Moment:
+        """This instant."""
+        with self._lock:
+            if self._closed:
+                raise ValueError(self._closed)
+            network, recorder = self.network, self._recorder
+            current = self._passer.current() if self._passer else None
+            return Moment(
+                network.model,
+                network.channels,
+                recorder.columns,
+                recorder.units(),
+                network.copy(),
+                network.labels(),
+                self.facts(),
+                self._robot,
+                self._chronicle.unsaved[:],
+                self._journal.unsaved(recorder.current(), recorder.next_event),
+                self._attachments.unsaved(),
+                [] if current is None else [*self._passing, current],
+                self.generation,
+                self._derived,
+            )
+
+    def facts(self) -> Facts:
+        """All but the network and the events, as of now."""
+        with self._lock:
+            network, chronicle = self.network, self._chronicle
+            counters = Counters(
+                network.samples,
+                len(network),
+                len(network),
+                chronicle.groupings,
+                chronicle.saved + len(chronicle.unsaved),
+                network.next_id,
+                self._recorder.next_event,
+                self._next_episode,
+            )
+            return replace(
+                self._facts,
+                counters=counters,
+                columns=list(self._recorder.columns.slices),
+                maps=self._atlas.maps(),
+                map=network.map,
+                clock=self._clock.believed,
+            )
 
     @property
-    def has_room(self) -> bool:
-        """Whether another sample can be learned before the file has caught up."""
-        return self._allowance > 0 and self.recorder.backlog_bytes < MAX_BACKLOG_BYTES
+    def groupings(self) -> int:
+        """How many groupings and splits there have been."""
+        return self._chronicle.groupings
 
     @property
     def now(self) -> int | None:
-        """The present by the stream's clock, which one wild stamp does not move."""
-        if self._last_stamp is None or self._stamp_before is None:
-            return None
-        return min(self._last_stamp, self._stamp_before)
+        """The time by which events age."""
+        return self._clock.now
 
-    @property
-    def columns(self) -> Columns:
-        """The layout of an event's features."""
-        if self.network.slices is not self._sources:
-            self._arrange(list(self._columns.slices))
-        return self._columns
+    def observe(
+        self,
+        stamp: int,
+        sample: Sample,
+        words: tuple[str, ...],
+        pictures: Mapping[str, bytes] | None,
+        late: bool,
+    ) -> Step:
+        """Learn a sample and record it, or only recognise it."""
+        with self._lock:
+            if not (self.learning and self.has_room):
+                return self._recognise(stamp, sample, late)
+            step = self.network.learn_one(sample)
+            journal, recorder = self._journal, self._recorder
+            self._allowance -= 1
+            if step.is_new or step.groupings or step.splits:
+                self._chronicle.note(stamp, step)
+            if not late:
+                last, self._last_stamp, self._last_cell = self._last_stamp, stamp, step.cell
+                if last is not None and not -self._gap <= stamp - last <= self._gap:
+                    self._break()
+                self._clock.tick(stamp)
+                self._atlas.follow(sample)
+            if words and (current := recorder.current()) is not None:
+                key, start = current[0, [ID, START]].tolist()
+                if self._attachments.is_news(key, stamp - start, words):
+                    self._take(recorder.end_event())
+            episode = journal.episode or self._begin_episode("", marked=False)
+            if (ended := recorder.record(stamp, step, episode.id)) is not None:
+                self._take(ended)
+            if stamp < journal.earliest:
+                journal.earliest = stamp
+            if stamp > journal.latest:
+                journal.latest = stamp
+            if words or pictures:
+                self._attach(words, pictures, sample)
+            if not self._allowance:
+                self.has_room = False
+            if self.changed_at is None:
+                self._note_change()
+            return step
 
-    def channel(self, name: str) -> Channel:
-        """The channel of that name."""
-        channels = {channel.name: channel for channel in self.network.channels}
-        if not isinstance(name, str) or name not in channels:
-            raise ValueError(f"unknown channel {name!r:.60}; there are {list(channels)}")
-        return channels[name]
+    def take_news(self) -> list[Event | Regrouping]:
+        """The events that have ended, and what calls did to the categories, in their order."""
+        with self._lock:
+            news, self._news, self.has_news = self._news, [], False
+            return news
 
-    def units(self) -> Floats:
-        """The length that counts as 1 in each column. Callers leave the array as it is."""
-        state = (self.network.samples, self.network.channels)
-        if state != self._measured:
-            self._units, self._measured = self.columns.units(self.network), state
-        return self._units
+    def set_learning(self, learning: bool) -> None:
+        """A pause in learning is a break in time."""
+        with self._changing():
+            if self.learning and not learning:
+                self._break()
+            if learning:
+                self._passer = None
+            self.learning = learning
 
-    def learn(self, stamp: int, sample: Sample, gap: int) -> Step:
-        """Learn a sample and record it. A step in time of more than `gap` ns is a break."""
-        network, recorder = self.network, self.recorder
-        step = network.learn_one(sample)
-        self._allowance -= 1
-        self._until_measure -= 1
-        if self._until_measure < 0 or network.slices is not self._sources:
-            recorder.measure_by(self.units())
-            self._until_measure = min(network.samples // 8, _SAMPLES_BETWEEN_MEASURES)
-        if step.groupings or step.is_new:
-            self._note_categories(stamp, step)
-        last = self._last_stamp
-        if last is not None and not -gap <= stamp - last <= gap:
-            self.split()
-        if not recorder.in_episode:
-            recorder.begin_episode("", marked=False)
-        self._stamp_before, self._last_stamp = last, stamp
-        if (ended := recorder.record(network.packed, stamp, step.category)) is not None:
-            self.ended.append(ended)
-            if recorder.backlog_bytes > MAX_BACKLOG_BYTES // 4 and not self.writing:
-                self.on_backlog()
-        if self.changed_at is None:
-            self.touch()
-        return step
+    def begin_episode(self, label: str) -> int:
+        """End the episode in progress, and begin a marked one."""
+        with self._changing():
+            if not self.learning:
+                raise ReadOnlyError("learning is off, so no episode can be recorded or marked")
+            self._end_episode()
+            self._interrupted = -1
+            return self._begin_episode(label, marked=True).id
 
-    def split(self) -> None:
-        """A break in time ends the event, and the episode unless it is marked."""
-        if self.recorder.marked:
-            self.end_event()
-        else:
-            self.end_episode()
+    def attempt(self) -> int:
+        """The id of the marked episode that is under way, or that a jump or a new map cut short."""
+        with self._changing():
+            if (episode := self._journal.episode) and episode.marked:
+                return episode.id
+            if self._interrupted < 0:
+                raise NotFoundError(
+                    "no marked episode is in progress. One that a restart cut short can be given "
+                    "its outcome with set_episode"
+                )
+            return self._interrupted
 
-    def end_event(self) -> None:
-        """End the event in progress, if any."""
-        self._note_ended(self.recorder.end_event())
-
-    def end_event_if(self, test: Callable[[Ints], NDArray[np.bool_]]) -> None:
-        """End the event in progress, unannounced, if it passes a test of rows."""
-        unsaved = self.recorder.unsaved()
-        if unsaved.in_progress >= 0 and test(unsaved.parts[-1][-1:])[0]:
-            self.recorder.end_event()
-            self.touch()
-
-    def end_episode(self, outcome: str = "", label: str = "") -> None:
+    def end_episode(self) -> None:
         """End the episode in progress, if any."""
-        self._note_ended(self.recorder.end_episode(outcome, label))
+        with self._changing():
+            self._end_episode()
+            self._interrupted = -1
 
-    def survivors(self, categories: list[int]) -> set[int]:
-        """What the ids resolve to, less the forgotten."""
-        return set(self.network.resolve_many(categories).tolist()) - {-1} if categories else set()
+    def interrupt_episode(self) -> None:
+        """End the episode in progress unasked, unless it has no events yet."""
+        with self._changing():
+            if episode := self._journal.so_far(self._recorder.next_event):
+                self._interrupted = episode.id if episode.marked else self._interrupted
+                self._end_episode()
 
-    def aliases(self, categories: list[int]) -> Ints:
-        """Every id that resolves like one of these, in rising order."""
-        survivors = self.survivors(categories)
-        ids = array("q", survivors)
-        for survivor in survivors & self._absorbed.keys():
-            ids.extend(self._absorbed[survivor])
-        return np.sort(np.asarray(ids, np.int64))
+    def amend_episode(self, key: int, stored: Episode | None, **texts: Any) -> bool:
+        """Change an episode that is in RAM, or else the `stored` one. False if there is neither."""
+        with self._changing():
+            if episode := self._journal.find(key) or stored:
+                self._journal.amend(replace(episode, **texts))
+            return episode is not None
 
-    def forget(self, categories: list[int]) -> None:
-        """Remove the categories that the ids resolve to."""
-        survivors = self.survivors(categories)
-        self.network.forget(survivors)
-        instant = (self.network.samples, self._last_stamp or 0)
-        self.history += [(*instant, category, History.FORGOTTEN) for category in survivors]
-        self.touch()
+    def begin_map(self, frame: str) -> int:
+        """Put the samples to come in a new map."""
+        with self._changing():
+            self.enter_map(key := self._atlas.add(frame))
+            return key
 
-    def skip_past(self, used: Counters) -> None:
-        """Hand out no id that `used` has, nor any that was handed out before a crash."""
-        margin, self.unsaved_ids = self.unsaved_ids, 0
-        own = self.counters()
-        self.network.skip_ids_to(max(used.next_category, own.next_category + margin))
-        self._announced_ids = self.network.next_id
-        self.recorder.skip_ids_to(
-            max(used.next_event, own.next_event + margin),
-            max(used.next_episode, own.next_episode + margin),
-        )
-        self.groupings = max(self.groupings, used.groupings)
+    def enter_map(self, key: int) -> None:
+        """Put the samples to come in a map, and in an episode of their own."""
+        with self._changing():
+            if (key := self._atlas.checked(key)) != self.network.map:
+                self.interrupt_episode()
+                if episode := self._journal.episode:
+                    self._journal.amend(replace(episode, map=key))
+                self._atlas.enter(key)
+                self._passer, self._last_cell = None, -1
 
-    def await_writer(self) -> None:
-        """Learn nothing until a batch is saved: before that, a crash would leave no trace."""
-        self._allowance = 0
-        self.touch()
+    def annotate(self, words: tuple[str, ...]) -> None:
+        """Put words on the event in progress, or on the first of an episode just begun."""
+        with self._changing():
+            if self._recorder.current() is None:
+                if not (self.learning and self._journal.episode):
+                    raise NotFoundError("no event is being recorded, so there is none to annotate")
+                self._attachments.add(self._recorder.next_event, words)
+            else:
+                self._attach(words, None, None)
+
+    def set_label(self, category: int | None, label: str) -> int:
+        """Name a category, by default the present one, and give its id."""
+        with self._changing() as network:
+            present = int(network.categories_of(np.array([self._last_cell]))[0])
+            if category is None and present < 0:
+                raise NotFoundError("there is no present category: no sample has arrived yet")
+            category = present if category is None else category
+            is_here = network.resolve(category) == present
+            network.set_label(
+                category, label, self._last_cell if is_here and present >= 0 else None
+            )
+            named = set(network.labels().values())
+            stamps = {text: at for text, at in self._facts.label_stamps.items() if text in named}
+            if label and is_here and self._last_stamp is not None:
+                stamps[label] = self._last_stamp
+                if any(channel.axes for channel in network.channels):
+                    self._take(self._recorder.pin())
+            self.amend_facts(label_stamps=stamps)
+            return network.resolve(category)
+
+    def regroup(self, change: Callable[[Network], Regrouping]) -> Regrouping:
+        """Let a call change the categories, and enter and announce what it did."""
+        with self._changing() as network:
+            self._chronicle.note(self._last_stamp or 0, done := change(network))
+            if done.groupings or done.splits:
+                self._news.append(done)
+                self.has_news = True
+            return done
+
+    def declare(self, channel: Channel) -> None:
+        """See `Network.declare`."""
+        with self._changing() as network:
+            network.declare(channel)
+
+    def amend_facts(self, **fields: Any) -> None:
+        """Replace some of the `Facts` that only callers change."""
+        with self._lock:
+            self._facts = replace(self._facts, **fields)
+            self.touch()
+
+    def discard_current(self, test: Callable[[Ints], Any]) -> None:
+        """End the event in progress, unannounced, if it passes a test of rows."""
+        with self._lock:
+            if (current := self._recorder.current()) is not None and test(current)[0]:
+                self._recorder.end_event()
+                self._journal.add(current)
+                self.touch()
+
+    def forget(
+        self, ids: Ints, maps: list[int], cells: Ints, categories: list[int], kept: list[Ints]
+    ) -> None:
+        """Discard ended events, the last positions in maps, and categories.
+
+        The cells become what the kept events make them. No batch is on its way to the file.
+        """
+        with self._changing() as network:
+            columns, before = self._recorder.columns, network.categories(()).ids
+            rows = joined(kept, columns.width)
+            network.forget(categories)
+            packed = repacked(rows, columns.slices, network.slices)
+            network.relearn(cells, rows[:, CELL].copy(), packed, rows[:, COUNT].copy())
+            ended = np.setdiff1d(before, network.categories(()).ids).tolist()
+            self._chronicle.note_forgotten(self._last_stamp or 0, ended)
+            self._journal.drop(ids)
+            self._attachments.drop(set(ids.tolist()))
+            for key in maps:
+                self._atlas.clear(key)
+            self._passer = None
+            self._measure_room()
 
     def touch(self) -> None:
-        """Note that there is something to save."""
+        """Note that there is something to save soon."""
+        self._active_at = time.monotonic()
         if self.changed_at is None:
-            self.changed_at = time.monotonic()
-            self.on_change()
+            self._note_change()
 
-    def counters(self) -> Counters:
-        """The totals and next ids of this instant."""
-        network, recorder = self.network, self.recorder
-        return Counters(
-            network.samples,
-            len(network),
-            self.groupings,
-            network.next_id,
-            recorder.next_event,
-            recorder.next_episode,
-        )
+    def is_due(self) -> bool:
+        """Whether the changes should be saved now. Those of a parked robot can wait."""
+        with self._lock:
+            if self._atlas.has_left(self._saved_positions):
+                self._active_at = time.monotonic()
+            return (
+                self._batch_at < self._active_at + _SECONDS_UNTIL_PARKED
+                or time.monotonic() > self._batch_at + PARKED_SECONDS
+            )
 
-    def take_batch(self, *, complete: bool = False) -> Batch:
-        """What changed since the last batch, which must have been saved; or the whole network."""
-        changes = self.network.take_changes()
-        if complete and not changes.complete:
-            changes = self.network.state()
-        facts = Facts(self.counters(), list(self.columns.slices), dict(self.layouts))
-        self.changed_at = None
-        self._allowance_at_batch = self._allowance
-        return Batch(changes, facts, self.recorder.unsaved(), self.history[:])
+    @property
+    def backlog_bytes(self) -> int:
+        """The size of the ended events that are waiting, with their words and pictures."""
+        return self._journal.nbytes + self._attachments.backlog_bytes
+
+    def take_batch(self, *, complete: bool = False, events: bool = True) -> Batch:
+        """What changed since the last batch, which was saved or lost; or the whole network."""
+        with self._lock:
+            changes = self.network.take_changes()
+            if (complete or self._batch_lost) and not changes.complete:
+                changes = self.network.state()
+            unsaved, attached = Unsaved([], {}, 0, -1, -1), tuple[Attachment, ...]()
+            if events:
+                unsaved = self._journal.unsaved(self._recorder.current(), self._recorder.next_event)
+                attached, self.changed_at = self._attachments.unsaved(), None
+            self._batch_lost, self._batch_at = True, time.monotonic()
+            self._allowance_at_batch = self._allowance
+            self._saved_positions = dict(self._atlas.positions)
+            nbytes = changes.rows.nbytes + events * self.backlog_bytes
+            return Batch(
+                changes, self.facts(), self._chronicle.unsaved[:], unsaved, attached, nbytes
+            )
 
     def saved(self, batch: Batch) -> None:
         """Let go of what the last batch put on disk."""
-        self.recorder.saved(batch.unsaved)
-        del self.history[: len(batch.history)]
-        self._allowance += RESERVED_IDS - self._allowance_at_batch
+        with self._lock:
+            self._journal.saved(batch.unsaved)
+            self._attachments.saved(batch.attachments)
+            self._chronicle.let_go(len(batch.history))
+            self._allowance += RESERVED_IDS - self._allowance_at_batch
+            self._batch_lost = False
+            self._measure_room()
 
-    def _arrange(self, earlier: list[str]) -> None:
-        self._sources = self.network.slices
-        self._columns = Columns(self.network, earlier)
-        self.recorder.arrange(self._columns, self._sources)
-        self._until_measure, self._measured = 0, ()
+    @contextmanager
+    def _changing(self) -> Iterator[Network]:
+        with self.paused() as network:
+            yield network
+            self.touch()
 
-    def _note_ended(self, event: Ints | None) -> None:
-        if event is not None:
-            self.ended.append(event)
+    def _note_change(self) -> None:
+        self.changed_at = time.monotonic()
+        self.on_change()
+
+    def _measure_room(self) -> None:
+        backlog = self.backlog_bytes
+        self.has_room = self._allowance > 0 and backlog < self.most_backlog_bytes
+        if backlog > self.most_backlog_bytes // 4:
+            self.on_backlog()
+
+    def _recognise(self, stamp: int, sample: Sample, late: bool) -> Step:
+        if self._closed:
+            raise ValueError(self._closed)
+        step = self.network.predict_one(sample)
+        if not late:
+            self._last_cell = step.cell
+            self._atlas.follow(sample)
+        if not self.learning and self.network.slices:
+            if not self._passer:
+                self._passer = Recorder(self.network, list(self._recorder.columns.slices), 0)
+                self._passing.clear()
+            if (ended := self._passer.record(stamp, step, -1)) is not None:
+                self._passing.append(ended)
+        if self.changed_at is None and self._atlas.positions:
+            self._note_change()
+        return step
+
+    def _begin_episode(self, label: str, marked: bool) -> Episode:
+        if not self._facts.origin:
+            self._facts = replace(self._facts, origin=new_origin())
+        key, first = self._next_episode, self._recorder.next_event
+        self._next_episode += 1
+        place = self.network.map, self._robot, Origin(self._facts.origin, key, first)
+        self._journal.begin(episode := Episode(key, label, "", 0, 0, first, 0, 0, marked, *place))
         self.touch()
+        return episode
 
-    def _note_categories(self, stamp: int, step: Step) -> None:
-        network = self.network
-        instant = (network.samples, stamp)
-        # A category that was grouped at its birth is known only by having been issued.
-        newest = network.next_id - 1
-        if newest >= self._announced_ids:
-            self.history.append((*instant, newest, History.BORN))
-            self._announced_ids = newest + 1
-        for survivor, absorbed in step.groupings:
-            self.groupings += 1
-            self.history += [(*instant, category, survivor) for category in absorbed]
-            for category in absorbed:
-                self._absorbed[survivor].append(category)
-                self._absorbed[survivor].extend(self._absorbed.pop(category, ()))
-            self.recorder.regroup(survivor, absorbed)
+    def _end_episode(self) -> None:
+        self._take(self._recorder.end_event())
+        self._journal.end(self._recorder.next_event)
+
+    def _break(self) -> None:
+        """A break in time ends the event, and the episode unless it is marked."""
+        if self._journal.episode and self._journal.episode.marked:
+            self._take(self._recorder.end_event())
+        else:
+            self._end_episode()
+
+    def _attach(
+        self, words: tuple[str, ...], pictures: Mapping[str, bytes] | None, sample: Sample | None
+    ) -> None:
+        before = self._attachments.backlog_bytes
+        self._attachments.add(self._recorder.next_event - 1, words, pictures, sample)
+        if self._attachments.backlog_bytes > before:
+            self.touch()
+            self._measure_room()
+
+    def _take(self, ended: Ints | None) -> None:
+        """Keep and announce an event that has ended."""
+        if ended is None:
+            return
+        self._journal.add(ended)
+        self.touch()
+        self._measure_room()
+        if self.wants_events:
+            network, attached, columns = self.network, self._attachments, self._recorder.columns
+            key, episode, _, start, end, count = ended[0, : COUNT + 1].tolist()
+            category = int(network.categories_of(ended[:, CELL])[0])
+            self._news.append(
+                Event(
+                    *(key, category, network.label(category) if category >= 0 else ""),
+                    *(episode, start, end, count),
+                    channels_in(widened(ended, columns.width).copy(), columns.slices)[0],
+                    *(False, network.map, self._robot),
+                    *(attached.words_of(key), attached.has_picture(key)),
+                )
+            )
+            self.has_news = True

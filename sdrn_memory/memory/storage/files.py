@@ -3,15 +3,23 @@
 import fcntl
 import glob
 import os
+import re
+import resource
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from sdrn_memory.core.errors import LockedError
 
-SIDE_SUFFIXES = ("-wal", "-shm", "-journal", "-lock")
+SIDE_SUFFIXES = ("-wal", "-shm", "-journal", "-lock", "-reserve")
+
+_RESERVE_BYTES = 2 << 20
+_FILLING_BYTES, _NEARLY_FULL_BYTES = 1 << 30, 16 << 20
+_DRAFT, _KEPT = "memory", "kept-"
 
 
 class WriterLock:
@@ -64,39 +72,109 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def keep(path: Path, name: Path) -> None:
-    """Give a closed file a second name, with its log if a reader kept that from being emptied."""
-    if log_bytes(path):
-        shutil.copyfile(side_file(path, "-wal"), side_file(name, "-wal"))
-        sync(side_file(name, "-wal"))
-    try:
-        os.link(path, name)
-    except OSError:  # FAT has no links.
-        shutil.copyfile(path, name)
-        sync(name)
-    sync(name.parent)
+def free_bytes(path: Path, *, growing: bool = True) -> int:
+    """The room for a memory's log, or for the file too, under the process's limit on a file."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    free = shutil.disk_usage(path.parent).free
+    if limit == resource.RLIM_INFINITY:
+        return free
+    return min(free, limit - growing * size_on_disk(path))
+
+
+class Reserve:
+    """Room that is set aside on a disk that is filling up, since removing takes room too."""
+
+    def __init__(self, path: Path, most_bytes: int = _RESERVE_BYTES) -> None:
+        self._path = side_file(path, "-reserve")
+        self._bytes = min(most_bytes, _RESERVE_BYTES, shutil.disk_usage(path.parent).total // 8)
+
+    def keep(self, below: int = _FILLING_BYTES) -> int:
+        """Hold it while the disk has less room than `below`. Gives the bytes that it lacks."""
+        if (free := self._free()) > below:
+            self._path.unlink(missing_ok=True)
+        elif not self._path.exists():
+            if free < self._bytes:
+                return self._bytes
+            try:
+                with self._path.open("xb") as file:
+                    file.write(os.urandom(self._bytes))  # Zeros could be compressed away.
+            except OSError:
+                self._path.unlink(missing_ok=True)
+                return self._bytes
+        return 0
+
+    def leave(self) -> None:
+        """Hold it for the next writer if the disk is all but full."""
+        self.keep(_NEARLY_FULL_BYTES)
+
+    def release_if_needed(self) -> None:
+        """Give it to the disk if that has less room of its own."""
+        if self._free() < self._bytes:
+            self._path.unlink(missing_ok=True)
+
+    def _free(self) -> int:
+        return shutil.disk_usage(self._path.parent).free
 
 
 def remove_drafts(path: Path) -> None:
-    """Remove the drafts for `path` that a crash left. The caller holds the lock on `path`."""
+    """Tidy up after a crash. The caller holds the lock on `path`."""
     for folder in path.parent.glob(f".{glob.escape(path.name)}.draft-*"):
-        shutil.rmtree(folder, ignore_errors=True)
+        _tidy(folder, path)
 
 
 @contextmanager
 def draft_for(path: Path) -> Iterator[Path]:
     """An empty file beside `path`, which is removed unless it has been published."""
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.draft-", dir=path.parent) as folder:
-        draft = Path(folder, "memory")
-        draft.touch()
-        yield draft
+    folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.draft-", dir=path.parent))
+    try:
+        (folder / _DRAFT).touch()
+        yield folder / _DRAFT
+    finally:
+        _tidy(folder, path)
 
 
-def publish(draft: Path, path: Path) -> None:
-    """Put a finished draft in place, atomically. The caller holds the lock on `path`."""
+def publish(draft: Path, path: Path, keep_as: Path | None = None) -> None:
+    """Put a finished draft in place, atomically. The caller holds the lock on `path`.
+
+    The file that was there, which is closed and has no log, becomes `keep_as` beside it. It gets
+    that name only once it has lost its own, so that a snapshot is never the live file too.
+    """
+    if path.exists():
+        shutil.copymode(path, draft)
     sync(draft)
+    if keep_as:
+        kept = draft.with_name(_KEPT + keep_as.name)
+        try:
+            os.link(path, kept)
+        except OSError:  # FAT has no links.
+            shutil.copyfile(path, kept)
+            sync(kept)
+        sync(draft.parent)
     # SQLite would replay an old log into the new file.
     for suffix in ("-wal", "-shm", "-journal"):
         side_file(path, suffix).unlink(missing_ok=True)
     draft.replace(path)
+    if keep_as:
+        kept.replace(keep_as)
     sync(path.parent)
+
+
+def snapshot_path(path: Path, reason: str) -> Path:
+    """A free name beside `path`, under which to keep it: the reason and the time."""
+    stem = f"{reason}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+    names = (f"{stem}.db" if number == 1 else f"{stem}-{number}.db" for number in count(1))
+    return next(each for each in map(path.with_name, names) if not os.path.lexists(each))
+
+
+def is_automatic(path: Path) -> bool:
+    """Whether `snapshot_path` gave the name."""
+    return bool(re.fullmatch(r"before-[a-z]+-\d{8}T\d{6}Z(-\d+)?\.db", path.name))
+
+
+def _tidy(folder: Path, path: Path) -> None:
+    if not (folder / _DRAFT).exists():  # It was published, and the old file may still be here.
+        for kept in folder.glob(f"{_KEPT}*"):
+            kept.replace(path.with_name(kept.name.removeprefix(_KEPT)))
+    for kept in folder.glob(f"{_KEPT}*"):  # Before the draft, whose absence would mean the above.
+        kept.unlink()
+    shutil.rmtree(folder, ignore_errors=True)

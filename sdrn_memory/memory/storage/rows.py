@@ -1,17 +1,25 @@
 """Events as they lie in memory and on disk: rows of 64-bit words that carry their own check."""
 
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.errors import DamagedError
+from sdrn_memory.core.limits import MAX_TOTAL_SIZE
 
-# A row is these words, then the mean features as float64, then the check word.
-ID, EPISODE, CATEGORY, START, END, COUNT, FEATURES = range(7)
+# A row is these words, then the features as float64, then the check word. FIRST_SAMPLE is the
+# network's count of samples after the event's first, or -1 if that is unknown.
+ID, EPISODE, CELL, START, END, COUNT, FIRST_SAMPLE, FEATURES = range(8)
 
 # Every row's words add up to this. It is not 0, so that a zeroed page fails the check.
 CHECK_SUM = 0x5344524E4D454D31
+
+_HALVES_IN_A_WORD = 4
+_LEAST_HALVES = 16
 
 
 def no_rows(width: int, count: int = 0) -> Ints:
@@ -48,9 +56,41 @@ def joined(parts: Sequence[Ints], width: int) -> Ints:
     return np.concatenate([no_rows(width), *(widened(part, width) for part in parts)])
 
 
-def seal(rows: Ints) -> Ints:
+def channels_in(rows: Ints, columns: Mapping[str, slice]) -> list[dict[str, Floats]]:
+    """For each row, views of the channels that are present."""
+    # NaN, which marks an absent channel, differs from itself.
+    return [
+        {name: row[part] for name, part in columns.items() if row[part.start] == row[part.start]}
+        for row in features_of(rows)
+    ]
+
+
+def repacked(rows: Ints, columns: Mapping[str, slice], target: Mapping[str, slice]) -> Floats:
+    """The rows' features with the channels in other places; NaN where `columns` lacks one."""
+    packed = np.full((len(rows), max((part.stop for part in target.values()), default=0)), np.nan)
+    for name, part in columns.items():
+        packed[:, target[name]] = features_of(rows)[:, part]
+    return packed
+
+
+def between(rows: Ints, first: int, last: int) -> Ints:
+    """Of rows by rising id, those whose ids lie in [first, last]."""
+    ids = rows[:, ID]
+    return rows[ids.searchsorted(first) : ids.searchsorted(last, "right")]
+
+
+def among(rows: Ints, ids: Ints) -> Ints:
+    """Of rows by rising id, those with one of the ids."""
+    if not len(rows):
+        return rows
+    places = np.minimum(rows[:, ID].searchsorted(ids), len(rows) - 1)
+    found: Ints = rows[places[rows[places, ID] == ids]]
+    return found
+
+
+def seal(rows: Ints, salt: int = 0) -> Ints:
     """Set the last word of each row, in place, so that the row passes `verified`."""
-    rows[:, -1] = CHECK_SUM - rows[:, :-1].sum(axis=1)
+    rows[:, -1] = CHECK_SUM + salt - rows[:, :-1].sum(axis=1)
     return rows
 
 
@@ -62,8 +102,72 @@ def words_of(blobs: Iterable[bytes], what: str, row_words: int = 1) -> Ints:
         raise DamagedError(f"its {what} have the wrong length") from None
 
 
-def verified(rows: Ints, what: str) -> Ints:
+def verified(rows: Ints, what: str, salt: int = 0) -> Ints:
     """The rows, if each still has the sum that `seal` gave it."""
-    if (rows.sum(axis=1) != CHECK_SUM).any():
+    if (rows.sum(axis=1) != CHECK_SUM + salt).any():
         raise DamagedError(f"its {what} fail their check")
     return rows
+
+
+class Encoding:
+    """How rows lie on disk: runs of features that half precision holds exactly take two bytes each.
+
+    `edges` are int32: where each such run starts and stops, and then the number of features.
+    """
+
+    def __init__(self, edges: bytes) -> None:
+        cuts = [0, *np.frombuffer(edges, np.int32, len(edges) // 4).tolist()]
+        if len(cuts) % 2 or cuts != sorted(cuts) or not 0 < cuts[-1] <= MAX_TOTAL_SIZE:
+            raise DamagedError("its events have an impossible width")
+        self.edges, self.width, self._salt = edges, cuts[-1], zlib.crc32(edges)
+        # Each run's words in RAM and on disk, and whether it is in half precision.
+        self._runs: list[tuple[slice, slice, bool]] = []
+        self._words = 0
+        for number, (start, stop) in enumerate(pairwise([0, *(FEATURES + c for c in cuts[1:])])):
+            words = (stop - start) // _HALVES_IN_A_WORD if number % 2 else stop - start
+            if number % 2 and (stop - start) % _HALVES_IN_A_WORD:
+                raise DamagedError("its events have an impossible width")
+            on_disk = slice(self._words, self._words + words)
+            self._runs.append((slice(start, stop), on_disk, bool(number % 2)))
+            self._words += words
+
+    def encode(self, rows: Ints) -> Ints:
+        """Sealed rows for the disk."""
+        stored = np.empty((len(rows), self._words + 1), np.int64)
+        for in_ram, on_disk, halved in self._runs:
+            words = rows[:, in_ram]
+            if halved:
+                words = words.view(np.float64).astype(np.float16).view(np.int64)
+            stored[:, on_disk] = words
+        return seal(stored, self._salt)
+
+    def decode(self, blobs: Iterable[bytes], ids: Ints | None = None) -> Ints:
+        """The checked rows in the blobs, or those of them with the given ids."""
+        stored = verified(words_of(blobs, "events", self._words + 1), "events", self._salt)
+        if ids is not None:
+            stored = among(stored, ids)
+        if len(self._runs) == 1:
+            return stored
+        rows = no_rows(self.width, len(stored))
+        for in_ram, on_disk, halved in self._runs:
+            if halved:
+                rows.view(np.float64)[:, in_ram] = stored[:, on_disk].view(np.float16)
+            else:
+                rows[:, in_ram] = stored[:, on_disk]
+        return rows
+
+
+encoding = lru_cache(maxsize=64)(Encoding)
+
+
+def encoding_for(rows: Ints) -> Encoding:
+    """The shortest encoding that loses nothing of the rows."""
+    edges = []
+    if width_of(rows) >= _LEAST_HALVES:
+        values = features_of(rows)
+        with np.errstate(over="ignore"):
+            exact = ((values.astype(np.float16) == values) | np.isnan(values)).all(axis=0)
+        for start, stop in np.flatnonzero(np.diff(exact, prepend=0, append=0)).reshape(-1, 2):
+            if stop - start >= _LEAST_HALVES:
+                edges += [start, stop - (stop - start) % _HALVES_IN_A_WORD]
+    return encoding(np.array([*edges, width_of(rows)], np.int32).tobytes())

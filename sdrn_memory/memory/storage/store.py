@@ -3,39 +3,52 @@
 import json
 import sqlite3
 import zlib
-from contextlib import closing
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.checks import integer
 from sdrn_memory.core.errors import DamagedError, MismatchError
-from sdrn_memory.memory.recording.recorder import Unsaved
-from sdrn_memory.memory.records import History
-from sdrn_memory.memory.storage import blocks, database
-from sdrn_memory.memory.storage.database import put_blobs, put_rows, select
+from sdrn_memory.memory.recording.attachments import Attachment
+from sdrn_memory.memory.recording.journal import Unsaved
+from sdrn_memory.memory.records import Map
+from sdrn_memory.memory.storage import attachments, blocks, episodes
+from sdrn_memory.memory.storage.database import PAGE_BYTES, number, put_blobs, put_rows, select
 from sdrn_memory.memory.storage.rows import seal, verified, words_of
 from sdrn_memory.networks import MODELS, Channel, Network, State
 from sdrn_memory.networks.ledger import MAX_ID
+
+# The last three are logs: compressed rows of int64, under the count of rows up to their end.
+SCHEMA = """
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE cells (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE merges (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE cell_merges (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE history (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+"""
 
 # No more samples than this are learned beyond what the file holds. So ids that skip this far
 # after a crash are past every id that was handed out.
 RESERVED_IDS = 1 << 20
 
-_HISTORY_WORDS = 5
+HISTORY_FIELDS = 5
+_ROWS_IN_A_CHUNK = 512
 _WORDS_AT_ONCE = 1 << 18
 
 
-@dataclass(frozen=True)
-class Counters:
-    """A memory's totals, and the next id of each kind."""
+class Counters(NamedTuple):
+    """A memory's totals, and the next id of each kind. `changes` counts the rows of history."""
 
     samples: int = 0
     categories: int = 0
+    cells: int = 0
     groupings: int = 0
+    changes: int = 0
     next_category: int = 0
     next_event: int = 0
     next_episode: int = 0
@@ -43,11 +56,34 @@ class Counters:
 
 @dataclass(frozen=True)
 class Facts:
-    """What a memory knows apart from its network and its events."""
+    """What a memory knows apart from its network and its events. No part is changed in place.
 
-    counters: Counters
-    columns: list[str]
-    layouts: dict[str, dict[str, Any]]
+    Attributes:
+        columns: The channels' order in an event.
+        label_stamps: When each label was last given to the place where the robot was.
+        recordings: What was learned from files, by their digests.
+        origin: The writer of the latest episodes, or 0.
+        origins: For each other writer, the id there up to which its events were taken in.
+        clock: The latest stamp that retention believes.
+        forgetting: What a `forget` that is under way has still to do.
+    """
+
+    counters: Counters = field(default_factory=Counters)
+    columns: list[str] = field(default_factory=list)
+    layouts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    maps: tuple[Map, ...] = (Map(0, "", ""),)
+    map: int = 0
+    label_stamps: dict[str, int] = field(default_factory=dict)
+    recordings: dict[str, Any] = field(default_factory=dict)
+    origin: int = 0
+    origins: dict[int, int] = field(default_factory=dict)
+    clock: int | None = None
+    forgetting: dict[str, Any] | None = None
+
+    def with_origin_closed(self) -> "Facts":
+        """The facts as another writer finds them."""
+        last = {self.origin: self.counters.next_event} if self.origin else {}
+        return replace(self, origin=0, origins=self.origins | last)
 
 
 @dataclass(frozen=True)
@@ -56,183 +92,255 @@ class Batch:
 
     network: State
     facts: Facts
+    history: list[tuple[int, ...]]
     unsaved: Unsaved
-    history: list[tuple[int, int, int, int]]
+    attachments: tuple[Attachment, ...]
+    nbytes: int
 
 
 def write(db: sqlite3.Connection, batch: Batch, *, closed: bool) -> None:
     """Bring the file up to the batch's instant. `closed` promises that no id will follow."""
-    network, facts = batch.network, batch.facts
-    setup = {
-        "model": network.model,
-        "settings": network.settings,
-        "channels": [vars(channel) for channel in network.channels],
-        "columns": facts.columns,
-        "layouts": facts.layouts,
-    }
-    _put_facts(
-        db,
-        setup=json.dumps(setup).encode(),
-        counters=json.dumps(asdict(facts.counters)).encode(),
-        vector=network.vector.tobytes(),
-    )
-    mark(db, closed=closed)
-    _write_network(db, network)
+    write_network(db, batch.network)
+    write_facts(db, batch.facts, closed=closed)
+    append_log(db, "history", np.array(batch.history, np.int64))
     blocks.append(db, batch.unsaved.parts)
-    put_rows(
+    episodes.write(db, batch.unsaved.episodes.values())
+    episodes.remove_empty(db, list(batch.unsaved.episodes.keys() - {batch.unsaved.open_episode}))
+    attachments.write(db, batch.attachments)
+
+
+def write_facts(db: sqlite3.Connection, facts: Facts, *, closed: bool) -> None:
+    """What changes with every sample is kept apart from what is long and seldom changes."""
+    positions = [{name: list(at) for name, at in each.positions.items()} for each in facts.maps]
+    present, positions[facts.map] = positions[facts.map], {}
+    put_facts(
         db,
-        """INSERT INTO episodes (id, label, outcome, earliest, latest, first_event, last_event) {}
-            ON CONFLICT (id) DO UPDATE SET label = excluded.label, outcome = excluded.outcome,
-            earliest = excluded.earliest, latest = excluded.latest, last_event = excluded.last_event
-        """,
-        [
-            (e.id, e.label, e.outcome, e.start, e.end, e.first_event, e.last_event)
-            for e in batch.unsaved.episodes.values()
+        counters=facts.counters._asdict(),
+        present={"map": facts.map, "positions": present, "clock": facts.clock},
+        columns=facts.columns,
+        layouts=facts.layouts,
+        maps=[
+            [m.frame, m.robot, m.origin, at] for m, at in zip(facts.maps, positions, strict=True)
         ],
+        label_stamps=facts.label_stamps,
+        recordings=facts.recordings,
+        origins=[facts.origin, facts.origins],
+        forgetting=facts.forgetting,
+        closed=closed,
     )
-    for first in range(0, len(batch.history), 2048):
-        rows = np.array([(*change, 0) for change in batch.history[first : first + 2048]], np.int64)
-        db.execute("INSERT INTO history (data) VALUES (?)", (seal(rows).data,))
 
 
-def mark(db: sqlite3.Connection, *, closed: bool) -> None:
-    """Note whether the file's counters are final, or a writer may hand out ids beyond them."""
-    _put_facts(db, closed=json.dumps(closed).encode())
-
-
-def read(
-    db: sqlite3.Connection, network: Network | None, path: Path
-) -> tuple[Network, Facts, bool]:
-    """The stored network, in `network` if one is given; the facts; and whether it was closed."""
-    stored = {}
-    for name, value, crc in select(db, "tbi", "SELECT name, value, crc FROM facts"):
-        if zlib.crc32(value) != crc:
-            raise DamagedError(f"its record {name!r:.40} fails its check")
-        stored[name] = value
-    try:
-        setup, closed = json.loads(stored["setup"]), json.loads(stored["closed"])
-        counters = Counters(**json.loads(stored["counters"]))
-        for number in astuple(counters):
-            integer("a counter", number, 0, MAX_ID)
-        state = _read_network(db, setup, counters, stored["vector"])
-        facts = Facts(counters, list(setup["columns"]), dict(setup["layouts"]))
-        if not set(facts.columns) <= {channel.name for channel in state.channels if channel.size}:
-            raise ValueError("its events have channels that its network lacks")
-        if network is None:
-            network = MODELS[state.model](state.channels, **state.settings)
-        elif difference := _difference(state, network):
-            raise MismatchError(f"{path} does not fit the settings: {difference}")
-        network.restore(state)
-    except (MismatchError, DamagedError):
-        raise
-    except KeyError as error:
-        raise DamagedError(f"{error} is missing or unknown") from None
-    except (ValueError, TypeError, AttributeError) as error:
-        raise DamagedError(str(error)) from None
-    return network, facts, closed is True
-
-
-def read_history(db: sqlite3.Connection) -> Ints:
-    """Rows of `History`'s fields."""
-    blobs = (data for (data,) in select(db, "b", "SELECT data FROM history ORDER BY id"))
-    return verified(words_of(blobs, "history records", _HISTORY_WORDS), "history records")[:, :-1]
-
-
-def births(network: Network) -> list[tuple[int, int, int, int]]:
-    """A history for the categories that a network has before it is given a memory."""
-    return [(network.samples, 0, id_, History.BORN) for id_ in network.categories().ids.tolist()]
-
-
-def check(db: sqlite3.Connection) -> None:
-    """Read the whole file, and raise DamagedError at the first fault."""
-    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-    if verdict != "ok":
-        raise DamagedError(str(verdict).splitlines()[-1])
-    blocks.check(db)
-    read_history(db)
-    for (node,) in db.execute("SELECT data FROM nodes"):
-        verified(words_of([node], "index nodes").T, "index nodes")
-
-
-def write_draft(draft: Path, batch: Batch) -> None:
-    """Write a batch to a draft, which may still be empty, and leave it closed."""
-    with closing(database.connect_draft(draft)) as db:
-        if not draft.stat().st_size:
-            database.create_tables(db)
-        with database.transaction(db):
-            write(db, batch, closed=True)
-
-
-def _put_facts(db: sqlite3.Connection, **facts: bytes) -> None:
+def put_facts(db: sqlite3.Connection, **facts: Any) -> None:
+    """Store bytes as they are, and anything else as JSON."""
+    values = (
+        each if isinstance(each, bytes) else json.dumps(each).encode() for each in facts.values()
+    )
     put_rows(
         db,
         """INSERT INTO facts {} ON CONFLICT (name) DO UPDATE
             SET value = excluded.value, crc = excluded.crc WHERE value != excluded.value""",
-        [(name, value, zlib.crc32(value)) for name, value in facts.items()],
+        [(name, value, zlib.crc32(value)) for name, value in zip(facts, values, strict=True)],
     )
 
 
-def _write_network(db: sqlite3.Connection, network: State) -> None:
-    if network.complete:
-        for table in ("categories", "merges", "labels"):
-            db.execute(f"DELETE FROM {table}")
-    insert = "INSERT OR REPLACE INTO categories SELECT id, data FROM blob"
+def get_facts(db: sqlite3.Connection, condition: str = "1") -> dict[str, Any]:
+    """The checked facts, by name."""
+    stored = {}
+    for name, value, crc in select(db, "tbi", f"SELECT * FROM facts WHERE {condition}"):
+        if zlib.crc32(value) != crc:
+            raise DamagedError(f"its record {name!r:.40} fails its check")
+        stored[name] = np.frombuffer(value) if name == "vector" else json.loads(value)
+    return stored
+
+
+def read_facts(db: sqlite3.Connection) -> tuple[Facts, bool]:
+    """The facts, and whether the last writer closed the file."""
+    with misfits_as_damage():
+        stored = get_facts(db, "name != 'vector'")
+        present, (origin, origins) = stored["present"], stored["origins"]
+        stored["maps"][present["map"]][-1] = present["positions"]
+        counters = (
+            integer("a counter", stored["counters"][k], 0, MAX_ID) for k in Counters._fields
+        )
+        facts = Facts(
+            counters=Counters(*counters),
+            maps=tuple(
+                Map(key, frame, robot, {name: np.array(at[name]) for name in at}, made_by)
+                for key, (frame, robot, made_by, at) in enumerate(stored["maps"])
+            ),
+            map=present["map"],
+            clock=present["clock"],
+            origin=origin,
+            origins={int(writer): taken for writer, taken in origins.items()},
+            **{
+                name: stored[name]
+                for name in ("columns", "layouts", "label_stamps", "recordings", "forgetting")
+            },
+        )
+        return facts.with_origin_closed(), stored["closed"] is True
+
+
+def write_network(db: sqlite3.Connection, network: State) -> None:
+    """Bring the stored network up to date. Rows that are as they were are not written."""
+    gone = "NOT IN" if network.complete else "IN"
+    listed = network.ids if network.complete else network.removed
+    if network.complete or len(listed):
+        db.execute(
+            f"DELETE FROM cells WHERE id {gone} (SELECT value FROM json_each(?))",
+            (json.dumps(listed.tolist()),),
+        )
+    insert = """INSERT INTO cells SELECT id, data FROM blob WHERE true
+        ON CONFLICT (id) DO UPDATE SET data = excluded.data WHERE data != excluded.data"""
     step = 1 + _WORDS_AT_ONCE // network.rows.shape[1]
     for first in range(0, len(network.ids), step):
         ids, values = network.ids[first : first + step], network.rows[first : first + step]
         rows = np.column_stack([ids, values.view(np.int64), np.zeros_like(ids)])
         put_blobs(db, insert, ids, seal(rows), rows.shape[1])
-    put_rows(db, "DELETE FROM categories WHERE id IN ({})", network.removed[:, None].tolist())
-    put_rows(db, "INSERT OR REPLACE INTO merges {}", network.merges.tolist())
-    put_rows(db, "INSERT OR REPLACE INTO labels {}", list(network.labels.items()))
-    if "" in network.labels.values():
-        db.execute("DELETE FROM labels WHERE label = ''")
+    facts: dict[str, Any] = {}
+    for log, merges in (("merges", network.merges), ("cell_merges", network.cell_merges)):
+        if network.complete:
+            db.execute(f"DELETE FROM {log}")
+        if network.complete or len(merges):
+            facts[log] = append_log(db, log, merges)
+    if network.complete or network.labels:
+        labels = {} if network.complete else get_facts(db, "name = 'labels'")["labels"]
+        labels |= {str(key): text for key, text in network.labels.items()}
+        facts["labels"] = {key: text for key, text in labels.items() if text}
+    setup = {
+        "model": network.model,
+        "settings": network.settings,
+        "channels": [vars(channel) for channel in network.channels],
+    }
+    put_facts(
+        db, setup=setup, next_cell=network.next_cell, vector=network.vector.tobytes(), **facts
+    )
 
 
-def _read_network(
-    db: sqlite3.Connection, setup: dict[str, Any], counters: Counters, vector: bytes
-) -> State:
-    blobs = [data for (data,) in select(db, "b", "SELECT data FROM categories")]
-    if len(blobs) != counters.categories:
-        raise DamagedError(f"it has {len(blobs)} categories of {counters.categories}")
+def read_network(
+    db: sqlite3.Connection, facts: Facts, network: Network | None, path: Path
+) -> Network:
+    """The stored network, in `network` if one is given."""
+    with misfits_as_damage():
+        stored, counters = get_facts(db), facts.counters
+        merges, cell_merges = (
+            read_log(db, log, stored[log], 2) for log in ("merges", "cell_merges")
+        )
+        if (len(merges), len(cell_merges)) != (stored["merges"], stored["cell_merges"]):
+            raise DamagedError("some of its merges are missing")
+        state = replace(
+            read_state(db, stored, "cells", counters.cells),
+            samples=counters.samples,
+            next_id=counters.next_category,
+            next_cell=stored["next_cell"],
+            merges=merges,
+            cell_merges=cell_merges,
+            labels={int(key): text for key, text in stored["labels"].items()},
+        )
+        if not set(facts.columns) <= {channel.name for channel in state.channels if channel.size}:
+            raise DamagedError("its events have channels that its network lacks")
+        if network is None:
+            network = MODELS[state.model](state.channels, **state.settings)
+        else:
+            refuse_misfit(state, network, path)
+        network.restore(state)
+        return network
+
+
+def read_state(db: sqlite3.Connection, stored: dict[str, Any], table: str, count: int) -> State:
+    """The part of a network's state that lies alike in every format."""
+    blobs = [data for (data,) in select(db, "b", f"SELECT data FROM {table}")]
+    if len(blobs) != count:
+        raise DamagedError(f"it has {len(blobs)} {table} of {count}")
     row_words = max(2, len(blobs[0]) // 8) if blobs else 2
-    rows = verified(words_of(blobs, "categories", row_words), "categories")
-    del blobs
-    merges = select(db, "ii", "SELECT absorbed, survivor FROM merges")
+    rows = verified(words_of(blobs, table, row_words), table)
+    setup = stored["setup"]
     return State(
         model=setup["model"],
         settings=setup["settings"],
         channels=tuple(Channel(**channel) for channel in setup["channels"]),
-        samples=counters.samples,
-        next_id=counters.next_category,
-        vector=np.frombuffer(vector),
+        samples=0,
+        next_id=0,
+        vector=stored["vector"],
         ids=rows[:, 0],
         rows=rows.view(np.float64)[:, 1:-1],
         removed=np.empty(0, np.int64),
-        merges=np.array(merges, np.int64).reshape(-1, 2),
-        labels=dict(select(db, "it", "SELECT category, label FROM labels")),
+        merges=np.empty((0, 2), np.int64),
+        labels={},
         complete=True,
     )
 
 
-def _difference(stored: State, network: Network) -> str:
-    """What keeps a network from continuing a stored one, or ""."""
+def refuse_misfit(stored: State, network: Network, path: Path) -> None:
+    """MismatchError if the network cannot continue a stored one."""
     if stored.model != network.model:
-        return f"its model is {stored.model!r}, not {network.model!r}"
-    theirs = {channel.name: channel.size for channel in stored.channels}
-    ours = {channel.name: channel.size for channel in network.channels}
-    differences = [
-        *(f"it has a channel {name!r} that they lack" for name in theirs if name not in ours),
-        *(f"it has no channel {name!r}" for name in ours if name not in theirs),
-        *(
-            f"its channel {name!r} has size {theirs[name]}, not {size}"
-            for name, size in ours.items()
-            if size and theirs.get(name) not in (None, size)
-        ),
-    ]
-    if network.samples not in (0, stored.samples):
-        differences.append(
-            f"the given network has learned {network.samples} samples, which resuming the "
-            f"file's {stored.samples} would discard"
+        raise MismatchError(
+            f"{path} does not fit the settings: its model is {stored.model!r}, not "
+            f"{network.model!r}. Set that model, or start a new memory"
         )
-    return "; ".join(differences)
+    if network.samples not in (0, stored.samples):
+        raise MismatchError(
+            f"the given network has learned {network.samples} samples, which resuming the "
+            f"{stored.samples} of {path} would discard"
+        )
+    theirs = {channel.name: channel for channel in stored.channels}
+    for ours in network.channels:
+        other = theirs.get(ours.name, ours)
+        for key, unset in (("size", None), ("kind", "vector")):
+            was, now = getattr(other, key), getattr(ours, key)
+            if was != now and unset not in (was, now):
+                raise MismatchError(
+                    f"{path} does not fit the settings: its channel {ours.name!r} has {key} {was}, "
+                    f"not {now}. Put that back, or give the changed channel a new name: the old "
+                    "one is then retired, and can still be recalled by"
+                )
+
+
+def append_log(db: sqlite3.Connection, log: str, rows: Ints) -> int:
+    """Add rows to a log, and give the number that it has ever had."""
+    end = max(0, number(db, f"SELECT id FROM {log} ORDER BY id DESC LIMIT 1"))
+    chunks = (
+        rows[first : first + _ROWS_IN_A_CHUNK] for first in range(0, len(rows), _ROWS_IN_A_CHUNK)
+    )
+    values = [(end := end + len(chunk), zlib.compress(chunk.tobytes())) for chunk in chunks]
+    put_rows(db, f"INSERT INTO {log} {{}}", values)
+    return end
+
+
+def read_log(db: sqlite3.Connection, log: str, end: int, fields: int) -> Ints:
+    """What is left of the first `end` rows of a log."""
+    chunks = select(db, "ib", f"SELECT id, data FROM {log} WHERE id <= :end ORDER BY id", end=end)
+    try:
+        parts = [words_of([zlib.decompress(data)], log, fields) for _, data in chunks]
+    except zlib.error:
+        raise DamagedError(f"its {log} fail their check") from None
+    ends = [key for key, _ in chunks]
+    if ends and (ends[-1] != end or np.diff(ends).tolist() != [len(part) for part in parts[1:]]):
+        raise DamagedError(f"some of its {log} are missing")
+    return np.concatenate([np.empty((0, fields), np.int64), *parts])
+
+
+def trim_history(db: sqlite3.Connection, most: int) -> None:
+    """Keep about so many of the latest changes."""
+    db.execute("DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - ?", (most,))
+
+
+def network_bytes(db: sqlite3.Connection) -> int:
+    """About the room that the network and its history take, and the tables' first pages."""
+    lengths = (f"SELECT length(data) AS n FROM {table}" for table in ("cells", "merges", "history"))
+    query = f"""SELECT coalesce(sum(n + 16), 0) FROM ({" UNION ALL ".join(lengths)}
+        UNION ALL SELECT length(value) FROM facts
+        UNION ALL SELECT {PAGE_BYTES} FROM sqlite_master)"""
+    return number(db, query)
+
+
+@contextmanager
+def misfits_as_damage() -> Iterator[None]:
+    """Stored values that pass their checks, yet make no sense."""
+    try:
+        yield
+    except (MismatchError, DamagedError):
+        raise
+    except KeyError as error:
+        raise DamagedError(f"{error} is missing or unknown") from None
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
+        raise DamagedError(str(error)) from None

@@ -1,0 +1,124 @@
+"""Forgetting: events go from the file, its log and its index, and the network unlearns them.
+
+A plan is stored with the first transaction of several, so that the next writer finishes it.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+import numpy as np
+
+from sdrn_memory.core.arrays import Ints
+from sdrn_memory.core.errors import DiskError, LockedError
+from sdrn_memory.memory.recall.choice import Choice
+from sdrn_memory.memory.recall.filters import Filters, choose, is_among, listed
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.recording.live import Live
+from sdrn_memory.memory.storage.rows import CELL, COUNT, FEATURES, FIRST_SAMPLE, ID
+from sdrn_memory.memory.storage.writer import Writer
+
+OpenView = Callable[[], AbstractContextManager[View]]
+
+
+def forget(live: Live, writer: Writer, open_view: OpenView, filters: Filters) -> int:
+    """Remove the events that pass, and give their number. Categories that alone are named go."""
+    finish(live, writer, open_view)
+    given = {key: value for key, value in filters.items() if value is not None}
+    with live.paused(), open_view() as view:
+        live.discard_current(choose(view, filters).mask)
+        if given == {"episode": view.unsaved.open_episode}:
+            live.end_episode()
+    with suppress(DiskError):
+        writer.flush()
+    with open_view() as view:
+        headers = _ended(view, choose(view, filters))
+        owners = view.episodes().values()
+    with live.paused() as network:
+        born = network.cells_born(headers[:, FIRST_SAMPLE].copy(), headers[:, COUNT].copy())
+    categories = listed(filters["categories"] or ()) if given.keys() == {"categories"} else []
+    if len(ids := headers[:, ID]) or categories:
+        last_events = {e.map: e.last_event for e in sorted(owners, key=lambda e: e.id)}
+        edges = np.flatnonzero(np.diff(ids, prepend=-2, append=-2) != 1)
+        plan = {
+            "events": np.column_stack([ids[edges[:-1]], ids[edges[1:] - 1] + 1]).tolist(),
+            "cells": np.union1d(headers[:, CELL], born).tolist(),
+            "categories": categories,
+            "maps": [key for key, last in last_events.items() if last in ids],
+        }
+        live.amend_facts(forgetting=plan)
+    return len(ids) + finish(live, writer, open_view, always=True)
+
+
+def finish(live: Live, writer: Writer, open_view: OpenView, *, always: bool = False) -> int:
+    """Carry out the plan, if there is one. Gives the number of events that it had not listed."""
+    plan, late = live.facts().forgetting, 0
+    if plan:
+        late = _carry_out(live, writer, open_view, plan)
+    if plan or always:
+        writer.sweep()
+        writer.on_saved()
+        try:
+            writer.empty_log()
+        except LockedError as error:
+            raise LockedError(
+                f"the events are forgotten, but stay in the log while {error}. "
+                "Close that reader, and forget again"
+            ) from None
+    return late
+
+
+def _carry_out(live: Live, writer: Writer, open_view: OpenView, plan: dict[str, Any]) -> int:
+    ids = np.concatenate([np.arange(0), *(np.arange(*span) for span in plan["events"])])
+    cells = np.array(plan["cells"], np.int64)
+    with open_view() as view:
+        settled = view.last_saved
+        kept = _kept(view, cells, ids, 0, settled)
+    *earlier, last = writer.steps(ids, view.width)
+    for some in earlier:
+        writer.remove(some, erase=True)
+    with writer.exclusive():
+        # Samples have gone on arriving, and wait only for this last part.
+        with live.paused():
+            with open_view() as view:
+                doomed = choose(view, {"categories": plan["categories"]})
+                live.discard_current(doomed.mask)
+                late = np.concatenate(
+                    [ids[:0], *(rows[:, ID] for rows in _passing(view, doomed, ids, settled + 1))]
+                )
+                kept += _kept(view, cells, np.union1d(ids, late), settled + 1, None)
+            live.forget(np.union1d(ids, late), plan["maps"], cells, plan["categories"], kept)
+            live.amend_facts(forgetting=None)
+        try:
+            writer.remove(np.union1d(last, late), erase=True, with_state=True)
+        except BaseException:
+            live.amend_facts(forgetting=plan)
+            raise
+    return len(late)
+
+
+def _ended(view: View, choice: Choice) -> Ints:
+    """The headers of the events that pass, less one that has only just begun, by rising id."""
+    parts = [
+        rows[rows[:, ID] != view.unsaved.in_progress, :FEATURES]
+        for rows in view.latest_first(choice)
+    ]
+    return np.concatenate([np.empty((0, FEATURES), np.int64), *reversed(parts)])
+
+
+def _kept(view: View, cells: Ints, doomed: Ints, first: int, last: int | None) -> list[Ints]:
+    """The other events in the cells' categories, among the ids from `first` to `last`."""
+    categories = np.setdiff1d(view.categories_of(cells), [-1]).tolist()
+    choice = choose(view, {"categories": categories})
+    return _passing(view, choice if last is None else choice.before(last + 1), doomed, first)
+
+
+def _passing(view: View, choice: Choice, but: Ints, first: int) -> list[Ints]:
+    """The events from the id `first` on that pass, less some, in parts by rising id."""
+    parts = []
+    for low, high in view.spans(choice):
+        if high < first:
+            break
+        rows = choice.passing(view.between(max(low, first), high))
+        parts.append(rows[~is_among(rows[:, ID], but)])
+    return parts[::-1]
