@@ -27,7 +27,6 @@ from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.records import Event, History, Info, Map, Status
 from sdrn_memory.memory.retention import Limits
 from sdrn_memory.memory.storage import attachments, episodes, files
-from sdrn_memory.memory.warm_up import warm_up_recording
 from sdrn_memory.networks import Channel, Network, Regrouping, Split, Step
 from sdrn_memory.networks.packing import Sample
 
@@ -366,7 +365,6 @@ class Memory:
         with self.locked() as network:
             network.warm_up()
             Recorder(network, (), 0).warm_up()
-        warm_up_recording()
 
     def history(self) -> History:
         """When categories were lately born, split, grouped or forgotten."""

@@ -6,7 +6,7 @@ Unlike running a kernel, that holds the GIL. Each has one signature, which is gi
 import numpy as np
 
 from sdrn_memory.core.jit import bind
-from sdrn_memory.memory.recall import cue, index_kernels, sequences
+from sdrn_memory.memory.recall import index_kernels, sequences
 from sdrn_memory.networks.hierarchy import dendrogram
 
 # Integers, floats and singles of 1, 2 or 3 dimensions.
@@ -15,19 +15,9 @@ _F1, _F2 = np.zeros(1), np.zeros((1, 1))
 _S2, _S3 = np.zeros((1, 1), np.float32), np.zeros((1, 1, 1), np.float32)
 
 
-def warm_up_recording() -> None:
-    """The kernels that index events."""
-    bind(index_kernels.place_points, _F2, _F1, _F1, _S2)
-    bind(index_kernels.split_points, _S2, 0, 0, _I1, _I1)
-    bind(index_kernels.encode_leaves, _S2, _I1, 0, _I1, _I1, _F1, _F1)
-
-
 def warm_up_queries() -> None:
     """The kernels of recall and of the dendrogram, so that no query delays a sample for them."""
-    metric = (_I1, _F1, _F1)
-    bind(cue.row_distances, _F2, _F1, *metric)
-    bind(index_kernels.rank_leaves, _I1, 0, 0, _F1, *metric)
-    bind(index_kernels.scan_leaves, _I1, 0, _F1, *metric, _F1, _I1)
+    index_kernels.warm_up()
     bind(sequences.warp, _I1, _S2, _I1, _I1, _S3, _F2, _F1, _F1, 0, _F1, _I1, _F1, _I1)
     bind(sequences.end_match, _F1, _I1, _F1, _I1)
     dendrogram.warm_up()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 
 class Sized(Protocol):
@@ -42,15 +42,18 @@ class Cache(Generic[Item]):
         item = make()
         with self._lock:
             if item.nbytes > self._room and self._swept != self._round:
-                self._sweep()
+                self._swept = self._round
+                self._drop([k for k, (_, used) in self._items.items() if used < self._round - 1])
             if item.nbytes <= self._room and key not in self._items:
                 self._items[key] = item, self._round
                 self._room -= item.nbytes
         return item
 
-    def _sweep(self) -> None:
-        self._swept = self._round
-        for key, (item, used) in list(self._items.items()):
-            if used < self._round - 1:
-                del self._items[key]
-                self._room += item.nbytes
+    def drop(self, is_obsolete: Callable[[Any], bool]) -> None:
+        """Let go of the items whose keys pass a test."""
+        with self._lock:
+            self._drop(list(filter(is_obsolete, self._items)))
+
+    def _drop(self, keys: list[Hashable]) -> None:
+        for key in keys:
+            self._room += self._items.pop(key)[0].nbytes

@@ -1,18 +1,25 @@
 """The filters that choose among events, and how each finds the blocks worth reading."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, TypedDict
 
 import numpy as np
 
 from sdrn_memory.core import checks
-from sdrn_memory.core.arrays import Ints, Mask
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.checks import integer, number
 from sdrn_memory.core.limits import EARLIEST, LATEST
-from sdrn_memory.memory.recall.choice import Choice, Filter
+from sdrn_memory.memory.recall import index
+from sdrn_memory.memory.recall.choice import Choice, Filter, edges_of
+from sdrn_memory.memory.recall.cue import point_size
+from sdrn_memory.memory.recall.index_search import Search, Target
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage.rows import CELL, END, EPISODE, START, features_of
+
+_NOTHING = Filter(lambda rows: np.zeros(len(rows), np.bool_), lambda _: -1, lambda: edges_of([]))
 
 
 class Filters(TypedDict, total=False):
@@ -20,12 +27,15 @@ class Filters(TypedDict, total=False):
 
     Attributes:
         since, until: The event overlaps [since, until], in nanoseconds.
-        near: (channel, centre, radius): its mean lies within the radius, in the channel's own
-            units. A centre shorter than the channel stands for the leading dimensions.
+        near: (channel, centre, radius): it lies within the radius, in the channel's own
+            units. A centre shorter than the channel stands for the leading dimensions. A place is
+            in the map that `map` names, or else in the present one.
         categories: It is in one of these; an old id resolves.
         label: Its category or its episode has this label.
         episode: It is in the episode with this id.
         outcome: Its episode ended with this outcome.
+        robot, map: Its episode is of this robot, or in the map with this id.
+        marked: Its episode was marked, or was not.
     """
 
     since: int | None
@@ -35,6 +45,9 @@ class Filters(TypedDict, total=False):
     label: str | None
     episode: int | None
     outcome: str | None
+    robot: str | None
+    map: int | None
+    marked: bool | None
 
 
 def choose(view: View, filters: Filters) -> Choice:
@@ -47,8 +60,14 @@ def choose(view: View, filters: Filters) -> Choice:
         since = EARLIEST if since is None else checks.stamp("since", since)
         until = LATEST if until is None else checks.stamp("until", until)
         chosen.append(_by_time(view, since, until))
+    if (map := filters.get("map")) is not None:
+        chosen.append(in_map(view, map := integer("map", map, 0, LATEST)))
     if (near := filters.get("near")) is not None:
-        chosen.append(_by_place(view, near))
+        if not isinstance(near, Sequence) or len(near) != 3:
+            raise ValueError("near must be (channel, centre, radius)")
+        chosen.append(_by_place(view, channel := view.channel(near[0]), near[1], near[2]))
+        if channel.kind == "place" and map is None and len(view.maps) > 1:
+            chosen.append(in_map(view, view.map))
     if (categories := filters.get("categories")) is not None:
         chosen.append(_by_category(view, listed(categories)))
     if label := checks.text("label", filters.get("label")):
@@ -56,8 +75,29 @@ def choose(view: View, filters: Filters) -> Choice:
     if (episode := filters.get("episode")) is not None:
         chosen.append(_by_episode(view, integer("episode", episode, 0, LATEST)))
     if outcome := checks.text("outcome", filters.get("outcome")):
-        chosen.append(view.episode_filter(outcome=outcome))
-    return Choice(tuple(Filter(test, seek) for seek, test in chosen))
+        chosen.append(_by_episodes(view, outcome=outcome))
+    if robot := checks.text("robot", filters.get("robot")):
+        chosen.append(_by_episodes(view, robot=robot))
+    if (marked := filters.get("marked")) is not None:
+        if not isinstance(marked, bool | np.bool_):
+            raise ValueError(f"marked must be True or False, not {marked!r:.60}")
+        chosen.append(_by_episodes(view, marked=bool(marked)))
+    return Choice(tuple(chosen), map)
+
+
+def in_map(view: View, map: int) -> Filter:
+    """The events of a map."""
+    return _by_episodes(view, map=map)
+
+
+def outside_map(view: View, map: int) -> Filter:
+    """The events of all other maps."""
+    inside = in_map(view, map)
+    return Filter(
+        lambda rows: ~inside.test(rows),
+        int,
+        lambda: np.concatenate([[0], inside.edges(), [LATEST]]),
+    )
 
 
 def listed(categories: Iterable[int] | int) -> list[int]:
@@ -74,51 +114,92 @@ def is_among(values: Ints, rising: Ints) -> Mask:
     return found
 
 
-def _by_time(view: View, since: int, until: int) -> Any:
+def _by_time(view: View, since: int, until: int) -> Filter:
     if since > until:
         raise ValueError(f"since ({since}) is later than until ({until})")
-    return (
-        view.time_seeker(since, until),
+    return Filter(
         lambda rows: (rows[:, END] >= since) & (rows[:, START] <= until),
+        view.time_seeker(since, until),
+        lambda: edges_of([view.time_span(since, until)]),
     )
 
 
-def _by_place(view: View, near: tuple[str, Any, float]) -> Any:
-    if not isinstance(near, Sequence) or len(near) != 3:
-        raise ValueError("near must be (channel, centre, radius)")
-    channel = view.channel(near[0])
-    centre, radius = Channel(channel.name).vector(near[1]), number("radius", near[2], 0)
+def _by_place(view: View, channel: Channel, centre: Any, radius: Any) -> Filter:
+    centre, radius = Channel(channel.name).vector(centre), number("radius", radius, 0)
     if not (place := view.columns.slices.get(channel.name)):
-        return lambda upper: -1, lambda rows: np.zeros(len(rows), np.bool_)
+        return _NOTHING
     if len(centre) > (size := place.stop - place.start):
         raise ValueError(f"channel {channel.name!r}: expected {size} values, got {len(centre)}")
     leading = slice(place.start, place.start + len(centre))
-    return (
-        lambda upper: upper,
-        lambda rows: np.linalg.norm(features_of(rows)[:, leading] - centre, axis=1) <= radius,
+
+    def test(rows: Ints) -> Mask:
+        near: Mask = np.linalg.norm(features_of(rows)[:, leading] - centre, axis=1) <= radius
+        return near
+
+    # The index does not hold these kinds in their own units.
+    if channel.kind in ("scan", "embedding"):
+        return Filter(test)
+    runs, targets = index.runs(view), {channel.name: _in_own_units(channel, centre)}
+    firsts, squared = [run.first for run in runs], radius * radius
+
+    @cache
+    def within(run: int) -> Ints:
+        return Search(view, [runs[run]], targets).within(squared)
+
+    def seek(upper: int) -> int:
+        for run in reversed(range(bisect_right(firsts, upper))):
+            if upper > runs[run].last:
+                break
+            if count := within(run).searchsorted(upper, "right"):
+                return int(within(run)[count - 1])
+            upper = firsts[run] - 1
+        return upper
+
+    def edges() -> Ints:
+        ids = Search(view, runs, targets).within(squared)
+        unindexed = edges_of(index.gaps(runs, LATEST - 1))
+        return np.sort(np.concatenate([ids, ids + 1, unindexed]))
+
+    return Filter(test, seek, edges)
+
+
+def _in_own_units(channel: Channel, centre: Floats) -> Target:
+    target = Target(*np.zeros((3, point_size(channel))))
+    given = min(len(centre), len(target.point))
+    target.point[:given], target.scales[:given] = centre[:given], 1
+    return target
+
+
+def _by_category(view: View, categories: list[int]) -> Filter:
+    cells = view.cells_of(categories)
+    return Filter(lambda rows: is_among(rows[:, CELL], cells), view.cell_seeker(cells))
+
+
+def _by_label(view: View, label: str) -> Filter:
+    episodes = _by_episodes(view, label=label)
+    if not (named := view.labelled(label)):
+        return episodes
+    categories = _by_category(view, list(named))
+    if episodes.seek(LATEST) < 0:
+        return categories
+    return Filter(
+        lambda rows: categories.test(rows) | episodes.test(rows),
+        lambda upper: max(categories.seek(upper), episodes.seek(upper)),
     )
 
 
-def _by_category(view: View, ids: list[int]) -> Any:
-    cells = view.cells_of(ids)
-    return view.cell_seeker(cells), lambda rows: is_among(rows[:, CELL], cells)
-
-
-def _by_label(view: View, label: str) -> Any:
-    named = view.labelled(label)
-    seek_episode, in_episode = view.episode_filter(label=label)
-    if not named:
-        return seek_episode, in_episode
-    seek_category, in_category = _by_category(view, named)
-    if seek_episode(LATEST) < 0:
-        return seek_category, in_category
-    return (
-        lambda upper: max(seek_category(upper), seek_episode(upper)),
-        lambda rows: in_category(rows) | in_episode(rows),
+def _by_episode(view: View, key: int) -> Filter:
+    if not (episode := view.episodes([key]).get(key)):
+        return _NOTHING
+    first, last = episode.first_event, episode.last_event
+    return Filter(
+        lambda rows: rows[:, EPISODE] == key,
+        lambda upper: last if upper >= first else -1,
+        lambda: edges_of([(first, last)]),
     )
 
 
-def _by_episode(view: View, key: int) -> Any:
-    episode = view.episodes([key]).get(key)
-    first, last = (episode.first_event, episode.last_event) if episode else (0, -1)
-    return lambda upper: last if upper >= first else -1, lambda rows: rows[:, EPISODE] == key
+def _by_episodes(view: View, **field: Any) -> Filter:
+    """The events of the episodes that have this value in one field."""
+    seek, test = view.episode_filter(**field)
+    return Filter(test, seek, lambda: edges_of(view.episode_spans(**field)))

@@ -1,28 +1,41 @@
-"""The index for recall by cue, which lives in the file so that memory does not grow with it.
+"""The index for recall by cue, which lives in the file.
 
-Consecutive events form a run. A run has a tree for each channel, and one for all together. A tree
-is a header with the box of every leaf, and the leaves: up to 256 events that are alike, with their
-features rounded to a byte each. New events form small runs, which merge into larger ones.
+Consecutive events form a run. A run has a tree (see `index_tree.py`) for each channel, and one for
+all that are not embeddings. New events form small runs, which merge into larger ones.
 """
 
+import zlib
 from functools import partial
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Ints
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.core.limits import MAX_CHANNELS
-from sdrn_memory.memory.recall.index_kernels import encode_leaves, place_points, split_points
+from sdrn_memory.memory.recall import index_tree
+from sdrn_memory.memory.recall.cue import point_scales, point_size, points
+from sdrn_memory.memory.recall.index_tree import FAR, Singles
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.recording.columns import Columns
-from sdrn_memory.memory.storage import blocks
-from sdrn_memory.memory.storage.index_tables import Built, Run, runs, unindexed
-from sdrn_memory.memory.storage.rows import ID, seal
+from sdrn_memory.memory.storage import blocks, index_tables
+from sdrn_memory.memory.storage.index_tables import Built, Run
+from sdrn_memory.memory.storage.rows import ID, features_of
 
-_LEAST_RUN_EVENTS = 256
-# A run is built in RAM, where an event takes its features as float32 and 16 such words more.
-_MOST_RUN_WORDS = 8 << 20
-_ALL_CHANNELS = MAX_CHANNELS
+JOINT_TREE = MAX_CHANNELS
+
+# Until they make a run, events are read in full by every search.
+_LEAST_RUN_EVENTS = 64
+_MOST_RUN_EVENTS = 1 << 16
+# A run is built in RAM, from this many float32.
+_MOST_RUN_VALUES = 1 << 24
+
+
+def runs(view: View) -> list[Run]:
+    """The runs that were built for the channels as they are now, oldest events first."""
+    stored = index_tables.runs(view.db)
+    kinds = {width: _kinds(view.columns, width) for width in {run.width for run in stored}}
+    return [run for run in stored if run.kinds == kinds[run.width]]
 
 
 def gaps(stored: list[Run], last: int) -> list[tuple[int, int]]:
@@ -32,79 +45,107 @@ def gaps(stored: list[Run], last: int) -> list[tuple[int, int]]:
     return [(a, min(b, last)) for a, b in zip(firsts, lasts, strict=True) if a <= min(b, last)]
 
 
-def trees(columns: Columns, width: int) -> dict[int, slice]:
-    """The number and the columns of each tree in a run of that width."""
-    found = {n: place for n, place in enumerate(columns.slices.values()) if place.stop <= width}
-    return found | {_ALL_CHANNELS: slice(0, width)} if len(found) > 1 else found
+def trees(columns: Columns, width: int) -> dict[int, list[Channel]]:
+    """The number and the channels of each tree in a run of that width."""
+    channels = [columns.channels[n] for n, place in columns.slices.items() if place.stop <= width]
+    found = {number: [channel] for number, channel in enumerate(channels)}
+    joint = [channel for channel in channels if channel.kind != "embedding"]
+    return found | {JOINT_TREE: joint} if len(joint) > 1 else found
 
 
 def next_run(view: View, upto: int, most_bytes: float | None = None) -> Run | None:
     """The events that should be indexed next, with the runs that they swallow.
 
-    None once the events up to the id `upto` need nothing more.
+    None once the events up to the id `upto` need nothing more. A run takes about `most_bytes` in
+    the file at most, unless that is less than the least run.
     """
-    most = _MOST_RUN_WORDS // (view.width + 16)
-    most = min(most, max(64, int((most_bytes or 1e18) // (8 * view.width + 64))))
-    stored = runs(view.db)
-    count = max(1, most // blocks.events_per_block(view.width))
+    sizes = [sum(map(point_size, each)) for each in trees(view.columns, view.width).values()]
+    if not sizes:
+        return None
+    most = min(_MOST_RUN_EVENTS, _MOST_RUN_VALUES // sum(sizes))
+    if most_bytes is not None:
+        event_bytes = sum(8 * index_tree.code_words(size) + 24 + size // 4 for size in sizes)
+        most = min(most, max(int(most_bytes // event_bytes), _LEAST_RUN_EVENTS))
+    stored, most_blocks = runs(view), -(-most // blocks.events_per_block(view.width))
     for first, limit in gaps(stored, view.last_saved):
         if first > upto:
             break
-        for last, events in [unindexed(view.db, first, limit, count)]:
-            if not events:
+        last, events = index_tables.unindexed(view.db, first, limit, most_blocks)
+        if not events or (events < _LEAST_RUN_EVENTS and limit == view.last_saved):
+            continue
+        for run in reversed([run for run in stored if run.last < first]):
+            if run.events > 2 * events or run.events + events > most:
                 break
-            if events < min(_LEAST_RUN_EVENTS, most // 2) and limit == view.last_saved:
-                break
-            if last < first:
-                raise DamagedError("its blocks are out of order")
-            for run in reversed([run for run in stored if run.last < first]):
-                if run.events > 2 * events or run.events + events > most:
-                    break
-                first, events = run.first, events + run.events
-            return Run(0, first, min(last, limit), events, view.width, 0)
+            first, events = run.first, events + run.events
+        return Run(0, first, min(last, limit), events, view.width, _kinds(view.columns, view.width))
     return None
 
 
 def build(view: View, run: Run, stop: Ints) -> Built | None:
     """Make a run's trees; None if `stop[0]` was set meanwhile."""
-    scales = np.concatenate(
-        [1 / (view.units[p] * np.sqrt(p.stop - p.start)) for p in view.columns.slices.values()]
-    )
-    origin = np.full(run.width, np.nan)
     room = blocks.count_around(view.db, run.first, run.last)
-    points, ids = np.empty((room, run.width), np.float32), np.empty(room, np.int64)
-    count = 0
+    coordinates = {name: _Coordinates(view, c, room) for name, c in view.columns.channels.items()}
+    ids, start = np.empty(room, np.int64), room
     for first, last in blocks.spans(
         view.db, view.width, run.last, partial(blocks.down_to, run.first)
     ):
         if stop[0]:
             return None
-        rows = np.ascontiguousarray(view.between(max(first, run.first), last))
-        if count + len(rows) > room:
+        rows = view.between(max(first, run.first), last)
+        if (start := start - len(rows)) < 0:
             raise DamagedError("it has more events than its table of blocks says")
-        ids[count : count + len(rows)] = rows[:, ID]
-        place_points(rows.view(np.float64), origin, scales, points[count : count + len(rows)])
-        count += len(rows)
-    origin = np.nan_to_num(origin)
+        ids[start : start + len(rows)] = rows[:, ID]
+        for name, place in view.columns.slices.items():
+            coordinates[name].put(start, features_of(rows)[:, place])
     built = {}
-    for tree, place in trees(view.columns, run.width).items():
-        members = np.arange(count)
-        if tree != _ALL_CHANNELS:
-            members = members[~np.isnan(points[:count, place.start])]
-        edges = split_points(points, place.start, place.stop, members, stop)
+    for number, channels in trees(view.columns, run.width).items():
         if stop[0]:
             return None
-        boxes, leaves, lengths = encode_leaves(
-            points, ids, place.start, members, edges, origin[place], scales[place]
-        )
-        header = np.concatenate(
-            [
-                origin[place].view(np.int64),
-                scales[place].view(np.int64),
-                boxes.ravel().view(np.int64),
-                [0],
-            ]
-        )
-        seal(header[None])
-        built[tree] = header, leaves, lengths
-    return Built(run._replace(events=count), built)
+        parts = [coordinates[channel.name] for channel in channels]
+        built[number] = _tree(parts, start, ids[start:])
+    return Built(run._replace(events=room - start), built)
+
+
+class _Coordinates:
+    """A channel's points in the coordinates of a run's trees."""
+
+    def __init__(self, view: View, channel: Channel, room: int) -> None:
+        self.channel, self.scales = channel, point_scales(view, channel)
+        self.origin = np.zeros(len(self.scales))
+        self.values: Singles = np.empty((room, len(self.scales)), np.float32)
+        self._has_origin = False
+
+    def put(self, start: int, values: Floats) -> None:
+        found = points(self.channel, values)
+        # An origin among the data keeps map coordinates precise in float32.
+        if not self._has_origin and len(some := found[~np.isnan(found[:, 0])][:9]):
+            self.origin, self._has_origin = np.sort(some, axis=0)[len(some) // 2], True
+        with np.errstate(over="ignore"):
+            found = (found - self.origin) * self.scales
+        self.values[start : start + len(found)] = found.clip(-FAR, FAR, out=found)
+
+
+def _tree(parts: list[_Coordinates], start: int, ids: Ints) -> tuple[Ints, Ints, Ints]:
+    """The events of a leaf have the same channels, and the same states."""
+    values = [part.values[start:] for part in parts]
+    absent = np.column_stack([np.isnan(each[:, 0]) for each in values])
+    states = [v for v, part in zip(values, parts, strict=True) if part.channel.kind == "discrete"]
+    members = np.flatnonzero(~absent.all(axis=1))
+    groups = np.zeros(len(members), np.int64)
+    if len(parts) > 1 or states:
+        for column in np.nan_to_num(np.hstack([absent, *states]))[members].T:
+            ranks = np.unique(column, return_inverse=True)[1]
+            groups = np.unique(groups * len(members) + ranks, return_inverse=True)[1]
+    joined = values[0] if len(values) == 1 else np.hstack(values)
+    return index_tree.build(
+        joined if len(members) == len(ids) else joined[members],
+        groups,
+        ids[members],
+        np.concatenate([part.origin for part in parts]),
+        np.concatenate([part.scales for part in parts]),
+    )
+
+
+def _kinds(columns: Columns, width: int) -> int:
+    kinds = [columns.channels[n].kind for n, place in columns.slices.items() if place.stop <= width]
+    return zlib.crc32(" ".join(kinds).encode())

@@ -19,7 +19,7 @@ from sdrn_memory.core.limits import (
 from sdrn_memory.memory.recall import search, sequences
 from sdrn_memory.memory.recall.cache import Cache
 from sdrn_memory.memory.recall.choice import Choice
-from sdrn_memory.memory.recall.cue import Cue
+from sdrn_memory.memory.recall.cue import Cue, checked
 from sdrn_memory.memory.recall.filters import Filters, choose, listed
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Episode, EpisodeHit, Event, EventTable, Hit
@@ -60,23 +60,20 @@ class Questions:
                 rows = _page(parts, view.width, offset, limit)
                 return [Hit(1.0, {}, True, event) for event in view.events(rows)]
             offset = integer("offset", offset, 0, MAX_CUE_OFFSET)
-            vectors = {name: view.channel(name).vector(v)[None] for name, v in given.items()}
+            vectors = {name: checked(view.channel(name), v) for name, v in given.items()}
             if vectors.keys().isdisjoint(view.columns.slices):
                 return []
-            probe = Cue(view, vectors)
-            rows, distances = search.nearest(
-                view,
-                probe,
-                choice,
-                offset + limit,
-                view.derived("headers", lambda: Cache(search.HEADER_CACHE_BYTES)),
-            )
-            rows, scores = rows[offset:], probe.score(distances[offset:]).tolist()
+            probe = Cue(view, vectors, choice.map)
+            rows, distances = search.nearest(view, probe, choice, offset + limit)
+            rows, scores = rows[offset:], _score(distances[offset:]).tolist()
             hits = []
             for score, row, event in zip(
-                scores, probe.channel_scores(rows).tolist(), view.events(rows), strict=True
+                scores,
+                _score(probe.channel_distances(rows)).tolist(),
+                view.events(rows),
+                strict=True,
             ):
-                each = {n: s for n, s in zip(probe.places, row, strict=True) if n in event.features}
+                each = {n: s for n, s in zip(probe.places, row, strict=True) if s == s}
                 hits.append(Hit(score, each, min(each.values()) >= 0.5, event))
             return hits
 
@@ -107,7 +104,7 @@ class Questions:
             owners = dict(view.these(ends)[:, [ID, EPISODE]].tolist())
             episodes = view.episodes(list(owners.values()))
             hits = []
-            for end, score in zip(ends.tolist(), probe.score(costs).tolist(), strict=True):
+            for end, score in zip(ends.tolist(), _score(costs).tolist(), strict=True):
                 # A reader's cache may hold what the file's writer has since forgotten.
                 if episode := episodes.get(owners.get(end, -1)):
                     rows = view.between(end, min(end + MAX_UPCOMING, max(end, episode.last_event)))
@@ -169,6 +166,10 @@ class Questions:
             if found := view.episodes([id]).get(id):
                 return found
         raise NotFoundError(f"there is no episode {id}")
+
+
+def _score(distances: Floats) -> Floats:
+    return 1 / (1 + distances / 0.01)
 
 
 def _given(cue: Mapping[str, Any] | None) -> dict[str, Any]:

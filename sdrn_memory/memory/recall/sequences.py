@@ -12,10 +12,10 @@ from sdrn_memory.core.jit import kernel
 from sdrn_memory.memory.recall.cache import Cache
 from sdrn_memory.memory.recall.cue import Cue
 from sdrn_memory.memory.recall.filters import choose
-from sdrn_memory.memory.recall.index_kernels import Singles, keep_best
+from sdrn_memory.memory.recall.index_tree import Singles
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage import blocks
-from sdrn_memory.memory.storage.rows import CELL, EPISODE, ID, features_of
+from sdrn_memory.memory.storage.rows import CELL, EPISODE, ID
 
 TRACK_CACHE_BYTES = 32 << 20
 # "What usually follows" is judged by about this many of the latest departures from a category.
@@ -58,7 +58,7 @@ def best_episodes(
 
     The cost is the mean distance of the cue's steps. The episode `excluded` is left out.
     """
-    _, scales, penalties = cue.metric
+    scales, penalties = cue.metric
     best, best_ends = np.full(count, np.inf), np.full(count, -1, np.int64)
     costs = np.empty(len(cue.steps) + 1)
     state = np.array([-1, 0, -1], np.int64)
@@ -91,32 +91,31 @@ def successors(view: View, category: int) -> Counter[int]:
 
 def _tracks(view: View, cue: Cue, cache: Cache[Track]) -> Iterator[Track]:
     """All events, oldest first. Saved ones are cut at fixed ids, so that tracks can be reused."""
-    columns = cue.metric.columns
-    length = max(16, min(_TRACK_EVENTS, _TRACK_VALUES // len(columns)))
+    length = max(16, min(_TRACK_EVENTS, _TRACK_VALUES // cue.steps.shape[1]))
 
     def saved(first: int, last: int) -> Track:
         spans = blocks.spans(view.db, view.width, last, partial(blocks.down_to, first))
-        return _track((view.between(max(a, first), b) for a, b in reversed(list(spans))), columns)
+        return _track((view.between(max(a, first), b) for a, b in reversed(list(spans))), cue)
 
     cache.next_round()
     first = 0
     while (found := view.first_saved_from(first)) >= 0:
         first = found // length * length
         last = min(first + length - 1, view.last_saved)
-        key = (tuple(cue.places), view.generation, first, last)
+        key = (tuple(cue.places), cue.map, view.generation, first, last)
         yield cache.get(key, partial(saved, first, last))
         if last == view.last_saved:
             break
         first = last + 1
     for part in view.recent:
-        yield _track([part], columns)
+        yield _track([part], cue)
 
 
-def _track(parts: Iterable[Ints], columns: Ints) -> Track:
+def _track(parts: Iterable[Ints], cue: Cue) -> Track:
     """Events that have none of the columns are left out."""
-    heads, features = [np.empty((0, 2), np.int64)], [np.empty((0, len(columns)))]
+    heads, features = [np.empty((0, 2), np.int64)], [np.empty((0, cue.steps.shape[1]))]
     for part in parts:
-        chosen = features_of(part)[:, columns]
+        chosen = cue.points(part)
         shared = ~np.isnan(chosen).all(axis=1)
         heads.append(part[shared][:, [ID, EPISODE]])
         features.append(chosen[shared])
@@ -125,13 +124,25 @@ def _track(parts: Iterable[Ints], columns: Ints) -> Track:
     sample = np.sort(values[:: len(values) // 9 + 1], axis=0)
     middle = (~np.isnan(sample)).sum(axis=0, keepdims=True) // 2
     origin = (
-        np.take_along_axis(sample, middle, axis=0)[0] if len(sample) else np.zeros(len(columns))
+        np.take_along_axis(sample, middle, axis=0)[0]
+        if len(sample)
+        else np.zeros(cue.steps.shape[1])
     )
     origin = np.nan_to_num(origin)
     offsets = np.ascontiguousarray((values - origin).clip(-1e38, 1e38), np.float32)
     starts = np.flatnonzero(np.diff(episodes, prepend=-1))
     boxes = np.stack([f.reduceat(offsets, starts).T for f in (np.minimum, np.maximum)]).copy()
     return Track(ids, origin, offsets, episodes[starts], np.append(starts, len(ids)), boxes)
+
+
+@kernel
+def keep_best(distances: Floats, payloads: Ints, distance: float, payload: int) -> None:
+    """Enter a result that beats the last of a rising list; of equals, the higher payload leads."""
+    place = len(distances) - 1
+    while place > 0 and (distance, -payload) < (distances[place - 1], -payloads[place - 1]):
+        distances[place], payloads[place] = distances[place - 1], payloads[place - 1]
+        place -= 1
+    distances[place], payloads[place] = distance, payload
 
 
 @kernel

@@ -41,6 +41,7 @@ class Recorder:
         self._channels = np.zeros(0, CHANNEL)
         self._per_column = PerColumn(*np.zeros((len(PerColumn._fields), 0)))
         self._kernel: Callable[..., bool] | None = None
+        self._units_at = (-1, -1)
         self._arrange(column_names)
         self._start_afresh()
 
@@ -127,8 +128,8 @@ class Recorder:
         for record, (name, place) in zip(self._channels, columns.slices.items(), strict=True):
             channel = columns.channels[name]
             record["kind"], record["source"] = KINDS.index(channel.kind), network.slices[name].start
-            record["column"], record["size"] = place.start, channel.size
-            record["measured"] = channel.axes or channel.size
+            record["column"], record["size"] = place.start, place.stop - place.start
+            record["measured"] = channel.axes or record["size"]
             record["turns"] = sees and record["size"] - record["measured"] in (2, 4, 6)
 
     def _start_afresh(self) -> None:

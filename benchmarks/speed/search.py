@@ -1,0 +1,162 @@
+"""Recall among real-like embeddings, beside FAISS.
+
+Usage, for other sizes: python -m benchmarks.speed.search DATA DIMENSIONS EVENTS [--alone]
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.embeddings import RealLike
+from benchmarks.recall import TICK, observe_all
+from benchmarks.speed.measure import Row, best_seconds
+from sdrn_memory.memory import Memory
+from sdrn_memory.networks import SDRN, Channel
+
+QUERIES = 100
+FOUND = 0.97
+SITE = 100.0  # metres a side
+NEAR = ("pose", [SITE / 2, SITE / 2], SITE / 12)
+
+Singles = NDArray[np.float32]
+Ask = Callable[[Singles], Any]
+
+
+def rows(data: Path) -> Iterator[Row]:
+    for size in (384, 768):
+        yield from compared(data, size, 100_000)
+
+
+@contextmanager
+def filled(source: RealLike, events: int) -> Iterator[Memory]:
+    """Each real frame has a position. The network has one category, to make filling quick."""
+    spots = np.random.default_rng(0).uniform(0, SITE, (len(source.frames), 2))
+    channels = [Channel("pose", kind="place"), Channel("look", kind="embedding")]
+    with tempfile.TemporaryDirectory() as folder:
+        with Memory.open(Path(folder, "m.db"), SDRN(channels, vigilance=0)) as memory:
+            for seed in range(1, events // 1000 + 1):
+                looks, frames = source.draw(1000, seed)
+                poses = np.random.default_rng(seed).normal(spots[frames], 1)
+                observe_all(memory, {"pose": poses, "look": looks.astype(np.float64)})
+        with Memory.open(memory.path) as memory:
+            yield memory
+
+
+def compared(data: Path, size: int, events: int, alone: bool = False) -> Iterator[Row]:
+    """FAISS is given its ids' bitmap, and the least efSearch from 128 up that finds 97%."""
+    source, start = RealLike(data, size), time.process_time()
+    with filled(source, events) as memory:
+        filling, what = time.process_time() - start, f"{events:,} events, d = {size}"
+        tables = [
+            (
+                t.ids.copy(),
+                t.starts.copy(),
+                t.features["pose"].copy(),
+                t.features["look"].astype("f4"),
+            )
+            for t in memory.event_tables()
+        ]
+        ids, stamps, poses, looks = map(np.concatenate, zip(*tables, strict=True))
+        del tables
+        looks /= np.linalg.norm(looks, axis=1, keepdims=True)
+        cues = source.draw(QUERIES, 0)[0]
+        cosines = cues @ looks.T
+        since, until = (int(events * share) * TICK for share in (0.4, 0.5))
+        cases = {
+            "": ({}, np.ones(len(ids), bool)),
+            ", a tenth of the time": (
+                {"since": since, "until": until},
+                (stamps >= since) & (stamps <= until),
+            ),
+            ", 2% of the site": (
+                {"near": NEAR},
+                np.linalg.norm(poses - NEAR[1], axis=1) <= NEAR[2],
+            ),
+        }
+        size_row = f"{memory.info().bytes / len(ids):,.0f} B"
+        yield Row(f"An event with a pose and its index, {what}", size_row, "", "", "")
+        peer = Brute(looks) if alone else Faiss(looks)
+        if not alone:
+            ratio = f"{peer.building / filling:.1f}×"
+            ours, theirs = f"{filling:.0f} s", f"{peer.building:.0f} s"
+            yield Row(f"Observing and indexing {what}", ours, "building HNSW", theirs, ratio)
+        for name, (filters, passes) in cases.items():
+            best = np.argpartition(np.where(passes, -cosines, 1), 10)[:, :10]
+
+            def recall(cue: Singles, filters: Any = filters) -> list[int]:
+                return [hit.event.id for hit in memory.recall({"look": cue}, **filters)]
+
+            found = share_found(recall, cues, ids[best])
+            title, ask = peer.finding(cues, best, passes)
+            asks = {"ours": recall, "peer": ask}
+            seconds = best_seconds({key: lambda f=f: [*map(f, cues)] for key, f in asks.items()})
+            ours, theirs = (f"{each / QUERIES * 1e3:.2f} ms" for each in seconds.values())
+            result = f"{seconds['ours'] / seconds['peer']:.2g}× the time, finding {found:.1%}"
+            yield Row(f"Recall among {what}{name}", ours, title, theirs, result)
+
+
+def share_found(ask: Ask, cues: Singles, best: NDArray[np.int64]) -> float:
+    return float(np.mean([np.isin(top, ask(cue)) for cue, top in zip(cues, best, strict=True)]))
+
+
+class Brute:
+    """One product of a matrix in RAM with the cue."""
+
+    def __init__(self, looks: Singles) -> None:
+        self._looks = looks
+
+    def finding(self, cues: Singles, best: Any, passes: Any) -> tuple[str, Ask]:
+        looks = self._looks if passes.all() else self._looks[passes]
+        return "brute force in NumPy", lambda cue: np.argpartition(looks @ -cue, 10)[:10]
+
+
+class Faiss:
+    """HNSW with M = 16, on one thread."""
+
+    def __init__(self, looks: Singles) -> None:
+        import faiss
+
+        faiss.omp_set_num_threads(1)
+        self._faiss, self._index = faiss, faiss.IndexHNSWFlat(looks.shape[1], 16)
+        start = time.process_time()
+        self._index.add(looks)
+        self.building = time.process_time() - start
+
+    def finding(self, cues: Singles, best: Any, passes: Any) -> tuple[str, Ask]:
+        """If no efSearch up to 1,024 finds enough, the flat index with the selector."""
+        faiss, index = self._faiss, self._index
+        self._bitmap = np.packbits(passes, bitorder="little")
+        self._selector = None if passes.all() else faiss.IDSelectorBitmap(self._bitmap)
+
+        def ask(cue: Singles) -> Any:
+            return index.search(cue[None], 10, params=options)[1][0]
+
+        for effort in (128, 256, 512, 1024):
+            options = faiss.SearchParametersHNSW(sel=self._selector, efSearch=effort)
+            if (found := share_found(ask, cues, best)) >= FOUND or passes.all():
+                return f"FAISS HNSW, efSearch {effort}, finding {found:.1%}", ask
+        index, options = index.storage, faiss.SearchParameters(sel=self._selector)
+        return "FAISS, flat with a selector", ask
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of public data sets")
+    parser.add_argument("dimensions", type=int, choices=(384, 768))
+    parser.add_argument("events", type=int)
+    parser.add_argument("--alone", action="store_true", help="beside brute force, without FAISS")
+    args = parser.parse_args()
+    for row in compared(args.data, args.dimensions, args.events, args.alone):
+        print("|", " | ".join(astuple(row)[:5]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
