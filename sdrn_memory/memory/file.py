@@ -19,6 +19,7 @@ from sdrn_memory.core.errors import (
     StorageError,
 )
 from sdrn_memory.memory import forgetting
+from sdrn_memory.memory.draft import Draft
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.retention import Limits
@@ -134,23 +135,43 @@ class MemoryFile:
                 _create(draft, network, layouts)
             else:
                 copy_memory(source, draft, network)
-            with self.paused():
+            with self._paused():
                 try:
                     writer.flush()
                 except DiskError:
                     if source:  # A reset is a way out of a full disk.
                         raise
                     logger.warning("the disk is full: %s lacks the latest events", keep_as)
-                self.exchange(draft, network, keep_as)
+                self._exchange(draft, network, keep_as)
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
+    def rewrite(self, reason: str) -> Iterator[Draft]:
+        """A draft that takes the file's place, unless the block raises. The episode ends first.
+
+        Samples and questions wait meanwhile. `reason` begins the name of the old file's snapshot.
+        """
+        with self.working(), self._paused(), files.draft_for(self.path) as path:
+            self.live.interrupt_episode()
+            self.copy_to(path)
+            with database.drafting(path, self.path) as db, database.transaction(db):
+                facts, _ = store.read_facts(db)
+                network = store.read_network(db, facts, None, path)
+                network.map = facts.map
+                draft = Draft(db, network, facts, files.snapshot_path(self.path, reason))
+                yield draft
+                draft.finish()
+            self._exchange(path, _empty_like(draft.network), draft.kept)
+            for regrouping in draft.regroupings:
+                self.live.announce(regrouping)
+
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
         """While nothing is learned or saved."""
         with self.writing()[0].exclusive(), self.live.paused():
             yield
 
-    def exchange(self, draft: Path, network: Network, keep_as: Path) -> None:
-        """Put a draft in the file's place, while `paused`. A failure leaves the file in use."""
+    def _exchange(self, draft: Path, network: Network, keep_as: Path) -> None:
+        """Put a draft in the file's place, while paused. A failure leaves the file in use."""
         writer, upkeep = self.writing()
         with database.drafting(draft) as db:
             network, facts = _read(db, network, draft, self.live.facts().counters)

@@ -114,7 +114,7 @@ def test_twelve_random_kills(path, shared, monkeypatch, life):
     with Memory.open(path, network()) as memory:
         assert memory.network.next_id > shared[CATEGORY]
         memory.observe(0, sample(0))
-        assert memory.recall()[0].event.id > shared[EVENT]
+        assert memory.recall(until=0)[0].event.id > shared[EVENT]
 
 
 def test_kills_during_reset_and_load_lose_no_memory(path, shared):

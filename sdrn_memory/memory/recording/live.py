@@ -337,10 +337,15 @@ class Live:
         """Let a call change the categories, and enter and announce what it did."""
         with self._changing() as network:
             self._chronicle.note(self._last_stamp or 0, done := change(network))
-            if done.groupings or done.splits:
-                self._news.append(done)
-                self.has_news = True
+            self.announce(done)
             return done
+
+    def announce(self, regrouping: Regrouping) -> None:
+        """Add to the news."""
+        with self._lock:
+            if regrouping.groupings or regrouping.splits:
+                self._news.append(regrouping)
+                self.has_news = True
 
     def declare(self, channel: Channel) -> None:
         """See `Network.declare`."""

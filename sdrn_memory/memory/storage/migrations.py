@@ -124,7 +124,7 @@ def _name_cells(db: sqlite3.Connection, path: Path, wanted: Network | None) -> N
         columns=setup["columns"],
         layouts=setup["layouts"],
         maps=(Map(0, next(frames, ""), "", positions, min(origins.values(), default=0)),),
-        origins={each.origin.writer: each.last_event + 1 for each in kept},
+        origins={each.origin.writer: [0, each.last_event + 1] for each in kept},
         clock=clock,
     )
     store.write_facts(db, facts, closed=stored["closed"])

@@ -63,7 +63,8 @@ class Facts:
         label_stamps: When each label was last given to the place where the robot was.
         recordings: What was learned from files, by their digests.
         origin: The writer of the latest episodes, or 0.
-        origins: For each other writer, the id there up to which its events were taken in.
+        origins: For each other writer, the ids there of the events that were taken in, as edges:
+            from the first up to the second, from the third up to the fourth, and so on.
         clock: The latest stamp that retention believes.
         forgetting: What a `forget` that is under way has still to do.
     """
@@ -76,14 +77,19 @@ class Facts:
     label_stamps: dict[str, int] = field(default_factory=dict)
     recordings: dict[str, Any] = field(default_factory=dict)
     origin: int = 0
-    origins: dict[int, int] = field(default_factory=dict)
+    origins: dict[int, list[int]] = field(default_factory=dict)
     clock: int | None = None
     forgetting: dict[str, Any] | None = None
 
     def with_origin_closed(self) -> "Facts":
         """The facts as another writer finds them."""
-        last = {self.origin: self.counters.next_event} if self.origin else {}
-        return replace(self, origin=0, origins=self.origins | last)
+        facts = self.having(self.origin, 0, self.counters.next_event) if self.origin else self
+        return replace(facts, origin=0)
+
+    def having(self, writer: int, start: int, stop: int) -> "Facts":
+        """The facts once a writer's events from the id `start` up to `stop` are taken in."""
+        edges = set(self.origins.get(writer, ())) ^ {start, stop}
+        return replace(self, origins=self.origins | {writer: sorted(edges)})
 
 
 @dataclass(frozen=True)
