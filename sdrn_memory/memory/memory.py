@@ -56,6 +56,9 @@ class Memory:
         questions = Questions(file.view)
         self.recall = questions.recall
         self.recall_episodes = questions.recall_episodes
+        self.outcomes, self.locate = questions.outcomes, questions.locate
+        self.revisit, self.changes = questions.revisit, questions.changes
+        self.watch_changes = questions.watch_changes
         self.next_categories = questions.next_categories
         self.events, self.event_tables = questions.events, questions.event_tables
         self.episodes, self.episode = questions.episodes, questions.episode

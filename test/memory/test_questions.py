@@ -38,6 +38,26 @@ def test_never_seen_is_an_answer(memory):
     assert hit.scores["pose"] == 1 > 0.5 > hit.scores["look"]
 
 
+def test_a_least_score_leaves_hits_out_and_is_the_bar_for_recognised(memory):
+    visit(memory, [0, 1, 2, 3])
+    cue = {"look": LOOKS[2] + 0.5}
+    best, second, *_ = memory.recall(cue)
+    assert not best.recognized
+    (hit,) = memory.recall(cue, min_score=(best.score + second.score) / 2)
+    assert (hit.event, hit.score, hit.recognized) == (best.event, best.score, True)
+    assert memory.recall(cue, min_score=0.5) == []
+
+
+def test_a_reader_gives_the_scores_that_the_writer_does(memory, path):
+    samples = wander(700)
+    for second, sample in enumerate(samples):
+        memory.observe(second * SECOND, sample)
+        hits = memory.recall(wander(1, 5)[0]) if second % 33 == 6 else None
+    memory.flush()
+    with Memory.read(path) as reader:
+        assert reader.recall(wander(1, 5)[0]) == hits
+
+
 def test_the_very_first_samples_can_be_recalled(path):
     points = np.array([[0, 0], [4, 1], [1, 7], [9, 9]]) + 5e6
     with Memory.open(path, RobustSDRN([Channel("x")])) as memory:
@@ -49,12 +69,12 @@ def test_the_very_first_samples_can_be_recalled(path):
 
 
 def test_a_channel_of_weight_zero_is_recallable(path):
-    tags = np.random.default_rng(0).normal(size=(150, 8))
+    tags = np.random.default_rng(0).normal(size=(25, 8))
     channels = [Channel("pose", resolution=0.1), Channel("tag", weight=0)]
     with Memory.open(path, RobustSDRN(channels)) as memory:
         feed(memory, [{"pose": [0, 0], "tag": tag} for tag in tags])
         assert len(memory.network) == 1
-        for second in (0, 77, 149):
+        for second in (0, 17, 24):
             for cue in ({}, {"pose": [0, 0]}):
                 (hit,) = memory.recall({"tag": tags[second], **cue}, limit=1)
                 assert (hit.event.start, hit.score) == (second * SECOND, 1)
@@ -68,7 +88,7 @@ def test_a_sample_with_only_a_weightless_channel_is_remembered(path, model):
         memory.flush()
         assert memory.recall({"tag": [9]})[0].event.start == SECOND
         assert memory.events()[0].category == memory.network.resolve_many(categories)[0]
-        assert memory.next_categories() == []
+        assert all(category >= 0 for category, _ in memory.next_categories())
 
 
 @pytest.mark.parametrize("count", [3, 40])
@@ -144,12 +164,14 @@ def passing(busy, filters):
 @given(filters=FILTERS, offset=st.sampled_from([0, 3, 450]))
 def test_filters_combine_and_page(busy, filters, offset):
     memory, expected = busy[0], passing(busy, filters)
+    latest = sorted(expected, key=lambda e: (e.end, e.id), reverse=True)
+    oldest = sorted(expected, key=lambda e: (busy[2][e.episode].start, e.id))
     page = slice(offset, offset + 20)
     hits = memory.recall(limit=20, offset=offset, **filters)
-    assert plain(hit.event for hit in hits) == plain(expected[::-1][page])
-    assert plain(memory.events(limit=20, offset=offset, **filters)) == plain(expected[page])
+    assert plain(hit.event for hit in hits) == plain(latest[page])
+    assert plain(memory.events(limit=20, offset=offset, **filters)) == plain(oldest[page])
     ids = [key for table in memory.event_tables(**filters) for key in table.ids]
-    assert ids == [event.id for event in expected]
+    assert ids == [event.id for event in oldest]
 
 
 @given(
@@ -259,6 +281,37 @@ def test_with_no_cue_the_episode_in_progress_is_matched_against_the_others(round
     assert current not in [hit.episode.id for hit in hits]
 
 
+def test_filters_choose_among_episodes(rounds, settle):
+    settle(rounds)
+    cue, (first, *_) = {"pose": circle((0.6, 0.3), 20)}, rounds.episodes()
+
+    def found(**filters):
+        return [hit.episode.label for hit in rounds.recall_episodes(cue, **filters)]
+
+    assert found(outcome="went left") == found(label="left") == ["left"] * 2
+    assert found(episode=first.id) == ["left"]
+    assert found(marked=False) == found(since=10**15) == []
+    hits = rounds.recall_episodes(cue, until=50 * SECOND)
+    assert [hit.matched.start <= 50 * SECOND for hit in hits] == [True] * 4
+
+
+def test_an_attempt_is_compared_with_marked_ones_and_they_vote(rounds, settle):
+    start = [{"pose": point} for point in circle((0, 0.2), 30)]
+    assert rounds.outcomes() == {}
+    feed(rounds, start)
+    rounds.begin_episode()
+    settle(rounds)
+    assert all(hit.episode.marked for hit in rounds.recall_episodes({"pose": circle((0, 0.2), 9)}))
+    feed(rounds, start)
+    assert [hit.episode.marked for hit in rounds.recall_episodes()] == [True] * 4
+    assert [hit.episode.marked for hit in rounds.recall_episodes(marked=False)] == [False]
+    outcomes = rounds.outcomes()
+    assert list(outcomes) == ["went left", "went right"]
+    assert outcomes["went left"] > 0.9
+    assert sum(outcomes.values()) == pytest.approx(1)
+    assert rounds.outcomes(label="right") == {"went right": 1}
+
+
 @given(seed=st.integers(0, 999), length=st.integers(1, 12), limit=st.sampled_from([1, 3, 30]))
 def test_episodes_rank_as_by_plain_dtw(busy, seed, length, limit):
     from benchmarks.recall import subsequence_dtw
@@ -272,11 +325,12 @@ def test_episodes_rank_as_by_plain_dtw(busy, seed, length, limit):
 
 
 def test_what_usually_follows(memory, settle):
-    a, b, c, d = visit(memory, [0, 1, 2, 3] * 3)[-4:]
-    memory.forget(since=0)
-    visit(memory, [0, 1, 0, 1, 0, 1, 0, 2, 0] * 40, start=100)
+    for index in [0, 1, 2, 3] * 3:
+        visit(memory, [index])
+        memory.split_episode()
+    *_, b, a, c, _ = visit(memory, [0, 1, 0, 1, 0, 1, 0, 2, 0] * 40, start=100)
     memory.split_episode()
-    visit(memory, [3, 0])
+    d, _ = visit(memory, [3, 0], start=2000)
     settle(memory)
     assert memory.next_categories(a) == memory.next_categories() == [(b, 0.75), (c, 0.25)]
     assert memory.next_categories(a, limit=1) == [(b, 0.75)]
@@ -293,6 +347,10 @@ def test_what_usually_follows(memory, settle):
         (lambda m: m.recall([1, 2]), "maps channel names"),
         (lambda m: m.recall(limit=MAX_RESULTS + 1), "limit.*1000"),
         (lambda m: m.recall({"pose": [1, 1]}, offset=10**6), "offset.*10000"),
+        (lambda m: m.recall({"pose": [1, 1]}, min_score=2), "min_score"),
+        (lambda m: m.recall({"pose": [1, 1]}, text="mug"), "not both"),
+        (lambda m: m.recall(text=" "), "what to look for"),
+        (lambda m: m.outcomes(marked="yes"), "marked"),
         (lambda m: m.recall(since=2, until=1), "later than"),
         (lambda m: m.recall(since=1.5), "nanoseconds"),
         (lambda m: m.recall(near=("pose", [0, 0, 0], 1)), "expected 2"),

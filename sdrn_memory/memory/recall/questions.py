@@ -1,35 +1,35 @@
 """What can be asked of a memory."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.checks import integer
+from sdrn_memory.core.checks import integer, number
 from sdrn_memory.core.errors import NotFoundError
-from sdrn_memory.core.limits import (
-    LATEST,
-    MAX_CUE_LENGTH,
-    MAX_CUE_OFFSET,
-    MAX_RESULTS,
-    MAX_UPCOMING,
-)
-from sdrn_memory.memory.recall import search, sequences
-from sdrn_memory.memory.recall.cache import Cache
+from sdrn_memory.core.limits import LATEST, MAX_CUE_LENGTH, MAX_CUE_OFFSET, MAX_RESULTS
+from sdrn_memory.memory.recall.answers import Change, Location
 from sdrn_memory.memory.recall.choice import Choice
-from sdrn_memory.memory.recall.cue import Cue, checked
+from sdrn_memory.memory.recall.cue import checked
 from sdrn_memory.memory.recall.filters import Filters, choose, listed
+from sdrn_memory.memory.recall.hits import best_hits
+from sdrn_memory.memory.recall.places.changes import ChangeWatch, changes
+from sdrn_memory.memory.recall.places.locate import locate
+from sdrn_memory.memory.recall.places.revisit import RevisitFilter
+from sdrn_memory.memory.recall.sequences import attempts
+from sdrn_memory.memory.recall.sequences.successors import successors
+from sdrn_memory.memory.recall.text import prepare, search_text
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Episode, EpisodeHit, Event, EventTable, Hit
-from sdrn_memory.memory.storage.rows import CELL, EPISODE, ID, features_of, joined
+from sdrn_memory.memory.storage.rows import CELL, joined
+from sdrn_memory.vision import as_vector
+from sdrn_memory.vision.images import is_image
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# With no cue, episodes are recalled by this many of the latest events.
-_EVENTS_AS_CUE = 64
+_RECOGNIZED = 0.5
 
 
 class Questions:
@@ -42,75 +42,106 @@ class Questions:
         self,
         cue: Mapping[str, Any] | None = None,
         *,
+        text: str | None = None,
+        min_score: float | None = None,
         limit: int = 10,
         offset: int = 0,
         **filters: "Unpack[Filters]",
     ) -> list[Hit]:
-        """The events most like a cue on any of the channels, or with no cue the latest.
+        """The events most like a cue on any of the channels, or a text; with neither, the latest.
 
         The keywords of `Filters` narrow the search. `limit` (at most 1,000) and `offset` (with
-        a cue, at most 10,000) give a page. Events that have no channel of the cue are left out.
+        a cue, at most 10,000) give a page. Events that have no channel of the cue are left out,
+        and so are those below `min_score`, which takes the place of 0.5 in `recognized`.
         """
-        limit = integer("limit", limit, 1, MAX_RESULTS)
+        limit, least = integer("limit", limit, 1, MAX_RESULTS), _least(min_score)
+        given = self._given(cue)
+        if given and text is not None:
+            raise ValueError("recall takes a cue or a text, not both")
+        offset = integer("offset", offset, 0, MAX_CUE_OFFSET if given or text else LATEST)
+        text_cue = None if text is None else prepare(text, self._layouts())
         with self._view() as view:
             choice = choose(view, filters)
-            if not (given := _given(cue)):
-                offset = integer("offset", offset, 0, LATEST)
+            values = {name: checked(view.channel(name), each) for name, each in given.items()}
+            if text_cue:
+                hits = search_text(view, text_cue, choice, offset + limit)[offset:]
+                hits = [replace(hit, recognized=hit.score >= least) for hit in hits]
+            elif not values:
                 parts = view.in_time_order(choice, latest_first=True)
-                rows = _page(parts, view.width, offset, limit)
-                return [Hit(1.0, {}, True, event) for event in view.events(rows)]
-            offset = integer("offset", offset, 0, MAX_CUE_OFFSET)
-            vectors = {name: checked(view.channel(name), v) for name, v in given.items()}
-            if vectors.keys().isdisjoint(view.columns.slices):
-                return []
-            probe = Cue(view, vectors, choice.map)
-            rows, distances = search.nearest(view, probe, choice, offset + limit)
-            rows, scores = rows[offset:], _score(distances[offset:]).tolist()
-            hits = []
-            for score, row, event in zip(
-                scores,
-                _score(probe.channel_distances(rows)).tolist(),
-                view.events(rows),
-                strict=True,
-            ):
-                each = {n: s for n, s in zip(probe.places, row, strict=True) if s == s}
-                hits.append(Hit(score, each, min(each.values()) >= 0.5, event))
-            return hits
+                events = view.events(_page(parts, view.width, offset, limit))
+                hits = [Hit(1.0, {}, True, event) for event in events]
+            else:
+                hits = best_hits(view, values, choice, slice(offset, offset + limit), least)
+        return hits if min_score is None else [hit for hit in hits if hit.score >= least]
+
+    def revisit(
+        self, *, channels: Iterable[str] | str | None = None, min_score: float | None = None
+    ) -> Hit | None:
+        """The earlier moment that the present repeats, judged by the recent stream.
+
+        The score is the chance that this is that moment and not a new place. `channels` are by
+        default those with a weight. None if all events are of the moments just past, or if the
+        best is below `min_score`, which takes the place of 0.5 in `recognized`.
+        """
+        least = _least(min_score)
+        with self._view() as view:
+            if channels is None:
+                names = [channel.name for channel in view.channels if channel.weight]
+            else:
+                asked = [channels] if isinstance(channels, str) else channels
+                names = [view.channel(name).name for name in asked]
+            sized = [name for name in view.columns.slices if name in names]
+            hit = view.derived("revisit", RevisitFilter).revisit(view, sized, least)
+        return hit if min_score is None or (hit and hit.recognized) else None
+
+    def changes(
+        self, *, limit: int = 10, offset: int = 0, **filters: "Unpack[Filters]"
+    ) -> list[Change]:
+        """What differed from how it was seen from there before, latest first.
+
+        The `Filters` choose the events that are looked at. A thing is listed once for each pass
+        on which it was still a change. ValueError unless the memory has a place channel.
+        """
+        limit = integer("limit", limit, 1, MAX_RESULTS)
+        offset = integer("offset", offset, 0, MAX_CUE_OFFSET)
+        with self._view() as view:
+            return changes(view, filters, offset, limit)
+
+    def watch_changes(self) -> ChangeWatch:
+        """An object whose `poll()` gives each change once, as it comes into sight from now on."""
+        return ChangeWatch(self._view)
+
+    def locate(self, target: str | int) -> Location:
+        """A pose at which the robot stood: where a label was given, or well inside a category.
+
+        NotFoundError if there is no such place, and ValueError if there is no place channel.
+        """
+        with self._view() as view:
+            return locate(view, target)
 
     def recall_episodes(
-        self, cue: Mapping[str, Any] | None = None, *, limit: int = 10
+        self, cue: Mapping[str, Any] | None = None, *, limit: int = 10, **filters: "Unpack[Filters]"
     ) -> list[EpisodeHit]:
         """The episodes that hold a stretch like the cue, best first, and what came next in each.
 
         The cue has a row for each step, oldest first, in any of the channels. It may be a
         fragment, noisy and at another speed. With no cue, the latest events of the episode in
-        progress are matched against the other episodes.
+        progress are matched against the other episodes. Only events that pass the `Filters` are
+        matched; during a marked episode, `marked` is True unless it or `episode` is given.
         """
         limit = integer("limit", limit, 1, MAX_RESULTS)
         with self._view() as view:
-            given = _given(cue)
-            excluded = -1 if given else view.unsaved.open_episode
-            steps = _steps(view, given) if given else _latest_steps(view)
-            if steps.keys().isdisjoint(view.columns.slices):
-                return []
-            probe = Cue(view, steps)
-            ends, costs = sequences.best_episodes(
-                view,
-                probe,
-                limit,
-                excluded,
-                view.derived("tracks", lambda: Cache(sequences.TRACK_CACHE_BYTES)),
-            )
-            owners = dict(view.these(ends)[:, [ID, EPISODE]].tolist())
-            episodes = view.episodes(list(owners.values()))
-            hits = []
-            for end, score in zip(ends.tolist(), _score(costs).tolist(), strict=True):
-                # A reader's cache may hold what the file's writer has since forgotten.
-                if episode := episodes.get(owners.get(end, -1)):
-                    rows = view.between(end, min(end + MAX_UPCOMING, max(end, episode.last_event)))
-                    matched, *upcoming = view.events(rows)
-                    hits.append(EpisodeHit(score, episode, matched, upcoming))
-            return hits
+            return attempts.episode_hits(view, _steps(view, cue), filters, limit)
+
+    def outcomes(
+        self, cue: Mapping[str, Any] | None = None, **filters: "Unpack[Filters]"
+    ) -> dict[str, float]:
+        """The likelihood of each outcome, likeliest first, by a vote of `recall_episodes`.
+
+        Empty if no like episode has an outcome.
+        """
+        with self._view() as view:
+            return attempts.outcomes(view, _steps(view, cue), filters)
 
     def next_categories(
         self, category: int | None = None, *, limit: int = 10
@@ -126,9 +157,7 @@ class Questions:
                 category = -1 if latest is None else int(view.categories_of(latest[-1:, CELL])[0])
                 if category < 0:
                     return []
-            counts = sequences.successors(view, category)
-        ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
-        return [(following, count / counts.total()) for following, count in ranked[:limit]]
+            return successors(view, category)[:limit]
 
     def events(
         self, *, limit: int | None = None, offset: int = 0, **filters: "Unpack[Filters]"
@@ -167,12 +196,24 @@ class Questions:
                 return found
         raise NotFoundError(f"there is no episode {id}")
 
+    def _given(self, cue: Mapping[str, Any] | None) -> dict[str, Any]:
+        """Images become embeddings outside any view, since a model may take seconds to load."""
+        given = _present(cue)
+        if not any(map(is_image, given.values())):
+            return given
+        layouts = self._layouts()
+        return {name: as_vector(value, layouts.get(name, {})) for name, value in given.items()}
 
-def _score(distances: Floats) -> Floats:
-    return 1 / (1 + distances / 0.01)
+    def _layouts(self) -> Mapping[str, Mapping[str, Any]]:
+        with self._view() as view:
+            return view.layouts
 
 
-def _given(cue: Mapping[str, Any] | None) -> dict[str, Any]:
+def _least(min_score: float | None) -> float:
+    return _RECOGNIZED if min_score is None else number("min_score", min_score, 0, 1)
+
+
+def _present(cue: Mapping[str, Any] | None) -> dict[str, Any]:
     if cue is not None and not isinstance(cue, Mapping):
         raise ValueError(f"a cue maps channel names to values; got {type(cue).__name__} instead")
     given = {name: values for name, values in (cue or {}).items() if values is not None}
@@ -181,34 +222,15 @@ def _given(cue: Mapping[str, Any] | None) -> dict[str, Any]:
     return given
 
 
-def _steps(view: View, given: dict[str, Any]) -> dict[str, Floats]:
-    steps = {name: view.channel(name).matrix(values) for name, values in given.items()}
+def _steps(view: View, cue: Mapping[str, Any] | None) -> dict[str, Floats] | None:
+    if not (given := _present(cue)):
+        return None
+    steps = {name: checked(view.channel(name), each, steps=True) for name, each in given.items()}
     lengths = {name: len(rows) for name, rows in steps.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"the cue's channels differ in their number of steps: {lengths}")
     integer("the cue's number of steps", max(lengths.values()), 1, MAX_CUE_LENGTH)
     return steps
-
-
-def _latest_steps(view: View) -> dict[str, Floats]:
-    """The latest events of the episode in progress, in the weighted channels of the last one."""
-    if not (episode := view.unsaved.episodes.get(view.unsaved.open_episode)):
-        return {}
-    first = max(episode.first_event, episode.last_event - _EVENTS_AS_CUE + 1)
-    features = features_of(view.between(first, episode.last_event))
-    if not len(features):
-        return {}
-    channels = view.channels
-    places = {c.name: view.columns.slices.get(c.name) for c in channels if c.weight}
-    shared = {
-        name: features[:, place]
-        for name, place in places.items()
-        if place and not np.isnan(features[-1, place.start])
-    }
-    complete = np.ones(len(features), np.bool_)
-    for values in shared.values():
-        complete &= ~np.isnan(values[:, 0])
-    return {name: values[complete] for name, values in shared.items()}
 
 
 def _page(parts: Iterator[Ints], width: int, offset: int, limit: int) -> Ints:

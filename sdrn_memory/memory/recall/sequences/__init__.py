@@ -1,0 +1,1 @@
+"""The questions about the order of events: like episodes, outcomes, and what follows what."""
