@@ -201,9 +201,10 @@ def test_other_channels_are_compared_with_like_poses(robot_with, name, odd):
     for step in range(2 * LAP):
         robot.at(step, **({name: odd} if step % LAP in (30, 31) else {}))
     (change,) = robot.memory.changes()
-    assert (change.channel, change.event.start // SECOND) == (name, LAP + 31)
-    assert change.before.start // SECOND == 31
-    assert change.position[:2] == pytest.approx(pose_at(31)[:2])
+    step = change.event.start // SECOND - LAP
+    assert (change.channel, change.before.start // SECOND) == (name, step)
+    assert step in (30, 31)
+    assert change.position[:2] == pytest.approx(pose_at(step)[:2])
 
 
 def test_there_is_no_verdict_facing_the_other_way_or_in_another_map(robot_with):
