@@ -2,7 +2,7 @@
 
 import array
 import importlib
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 import pytest
@@ -89,6 +89,51 @@ def yaw(angle):
     return (0, 0, np.sin(angle / 2), np.cos(angle / 2))
 
 
+def tf_message(make, stamp, *links):
+    """Each link is (parent, child, translation, quaternion)."""
+    transforms = [
+        make(
+            "geometry_msgs/TransformStamped",
+            stamp,
+            header__frame_id=parent,
+            child_frame_id=child,
+            transform__translation=translation,
+            transform__rotation=rotation,
+        )
+        for parent, child, translation, rotation in links
+    ]
+    return make("tf2_msgs/TFMessage", transforms=transforms)
+
+
+def feature(stamp, *values):
+    return rosbags_message(FEATURE, stamp, values=values)
+
+
+def stream(name, rate, start, stop, stamp=lambda time: START + time, delay=0.0, value=None):
+    """Events for `Rig.play`. A message's value is the time at which it was measured."""
+    times = [round(start + i / rate, 6) for i in range(round((stop - start) * rate))]
+    return [(START + t + delay, name, feature(stamp(t), value(t) if value else t)) for t in times]
+
+
+def burst(order):
+    """(channel, stamp, value) in this order, much faster than the stamps."""
+    return [
+        (START + i / 1e4, c, feature(stamp, value)) for i, (c, stamp, value) in enumerate(order)
+    ]
+
+
+def laser_scan(make, ranges, start=-np.pi, sweep=2 * np.pi, stamp=None, **fields):
+    step = sweep / len(ranges)
+    angles = {"angle_min": start, "angle_max": start + sweep - step, "angle_increment": step}
+    limits = {"range_min": 0.25, "range_max": 8}
+    return make("sensor_msgs/LaserScan", stamp, ranges=ranges, **(angles | limits | fields))
+
+
+def odometry(stamp, x, y=0.0, heading=0.0, frame="odom", make=rosbags_message, **fields):
+    pose = {"pose__pose__position": (x, y, 0), "pose__pose__orientation": yaw(heading)}
+    return make("nav_msgs/Odometry", stamp, header__frame_id=frame, **(pose | fields))
+
+
 def write_bag(path, messages, form="mcap"):
     """`messages` are (seconds, topic, rosbags message or (type, bytes)). Forms: mcap, db3, ros1."""
     store = typestore("ROS1_NOETIC" if form == "ros1" else "ROS2_HUMBLE")
@@ -113,18 +158,25 @@ def write_bag(path, messages, form="mcap"):
 class Rig:
     """A real pipeline and memory. `samples` holds (seconds, {channel: list}) of each sample."""
 
-    def __init__(self, path, channels, **general):
+    def __init__(self, path, channels, live=False, **general):
         flat = {key.replace("__", "."): value for key, value in general.items()}
         for name, keys in channels.items():
-            flat |= {f"channels.{name}.{k}": value for k, value in {"topic": name, **keys}.items()}
+            keys = keys if "tf" in keys else {"topic": name, **keys}
+            flat |= {f"channels.{name}.{key}": value for key, value in keys.items()}
         self.settings = Settings.from_parameters(flat)
         self.memory = build.open_memory(self.settings, path)
         self.samples, self.categories, self.jumps, self.problems = [], [], [], []
+        self.late, self.notices = [], []
+        topics = build.topics(self.settings)
+        self._tf_keys = {each.names[-1]: each.keys for each in topics if "/tf" in each.names[-1]}
         try:
             self.pipeline = build.pipeline(
                 self.settings,
                 self.memory,
-                on_step=self._record,
+                live=live,
+                on_step=partial(self._record, self.samples),
+                on_late_step=partial(self._record, self.late),
+                on_map=self.notices.append,
                 on_jump=lambda: self.jumps.append(len(self.samples)),
                 on_problem=lambda name, text: self.problems.append(f"{name}: {text}"),
             )
@@ -132,17 +184,19 @@ class Rig:
             self.memory.close()
             raise
 
-    def _record(self, stamp, step):
+    def _record(self, samples, stamp, step):
         network = self.memory.network
         parts = {name: network.packed[part] for name, part in network.slices.items()}
         present = {name: part.tolist() for name, part in parts.items() if not np.isnan(part[0])}
-        self.samples.append((stamp / SECOND, present))
+        samples.append((stamp / SECOND, present))
         self.categories.append(step.category)
 
     def feed(self, channel, message, at=START):
+        """`channel` may also be /tf or /tf_static."""
         name = getattr(message, "__msgtype__", None)
         name = name or f"{type(message).__module__.split('.')[0]}/msg/{type(message).__name__}"
-        self.pipeline.feed(channel, message, name, ns(at))
+        for key in self._tf_keys.get(channel, [channel]):
+            self.pipeline.feed(key, message, name, ns(at))
 
     def play(self, events, finish=True):
         """`events` are (seconds received, channel, message), in any order."""

@@ -24,16 +24,17 @@ def memory_options(settings: Settings) -> dict[str, Any]:
     keys = {
         "read_only": "storage.read_only",
         "learning": "learning",
+        "robot": "robot",
         "episode_gap": "episodes.gap",
         "max_age": "storage.max_age",
         "max_size_mb": "storage.max_size_mb",
     }
-    return {option: settings[key] for option, key in keys.items() if settings[key] is not None}
+    return {name: settings[key] for name, key in keys.items() if settings[key] not in (None, "")}
 
 
 def open_memory(settings: Settings, path: str | Path, robot: str = "") -> Memory:
     """The memory at `path`, resumed if it exists. `robot` is the default for that setting."""
-    return Memory.open(path, network(settings), **memory_options(settings))
+    return Memory.open(path, network(settings), **({"robot": robot} | memory_options(settings)))
 
 
 def topics(settings: Settings) -> list[Topic]:

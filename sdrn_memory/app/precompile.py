@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sdrn_memory.inputs.encoders import converter
+from sdrn_memory.inputs.encoders import registry
 from sdrn_memory.memory import Memory, warm_up_queries
 from sdrn_memory.networks import MODELS, Channel
 
@@ -22,7 +22,7 @@ def main() -> None:
             with Memory.open(Path(folder, f"{name}.db"), model([Channel("any", 2)])) as memory:
                 memory.warm_up()
     warm_up_queries()
-    converter.warm_up()
+    registry.warm_up()
 
 
 if __name__ == "__main__":

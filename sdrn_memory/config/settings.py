@@ -89,10 +89,9 @@ class Settings:
         origins = self._origins
         if not isinstance(origins, str):
             # A key that is missing is missing from the file that has the rest of its channel.
-            for part in (lambda key: key, lambda key: key.rpartition(".")[0]):
-                named = [key for key in origins if part(key) and part(key) in error]
-                if named:
-                    return origins[min(named, key=lambda key: (error.find(part(key)), -len(key)))]
+            for files in (origins, {key.rpartition(".")[0]: origins[key] for key in origins}):
+                if named := [key for key in files if key and key in error]:
+                    return files[min(named, key=lambda key: (error.find(key), -len(key)))]
             origins = " and ".join(dict.fromkeys(origins.values()))
         is_about_settings = any(key in error for key in (*GENERAL, "channels", "not a setting"))
         return origins if is_about_settings else ""

@@ -1,21 +1,26 @@
-"""One channel's door: converts its messages, watches their frame and keeps its counts."""
+"""One channel's way in: encodes its messages, watches their frames and keeps its counts."""
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
 
-from sdrn_memory.core.limits import SECOND
-from sdrn_memory.inputs.encoders.converter import Converter
+from sdrn_memory.core.limits import LATEST, SECOND
+from sdrn_memory.inputs.encoders.encoder import Context, Encoder
 from sdrn_memory.inputs.encoders.fields import FieldError, field_names
 from sdrn_memory.inputs.encoders.message_types import PLAIN_TYPES, short_type
-from sdrn_memory.inputs.options import Source, Vector
-from sdrn_memory.memory import Memory
+from sdrn_memory.inputs.encoders.registry import encoder_for
+from sdrn_memory.inputs.layout import Layout
+from sdrn_memory.inputs.options import CAMERA, WORDS, Vector
 
 BAD_MESSAGE = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError)
-_JOINT_ROLL_CALL = SECOND
+# A new channel's shape is decided by this many like messages, or by those of its first second.
+_QUORUM = 3
+_FIRST_SECOND = SECOND
+# Until this many messages have borne it out, `_QUORUM` times as many in a row overturn it.
+_FIRM_SUPPORT = 5
 _MAX_EARLY_MESSAGES = 10_000
-_SHAPING_SETTINGS = ("fields", "reduce", "joints", "bins")
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,10 @@ class ChannelStatus:
         rate: Messages a second, lately.
         age: Seconds since the last message; None before the first.
         problem: The last thing that went wrong, or "".
-        misconfigured: Whether no vector was ever made because the settings do not suit the type.
+        misconfigured: Whether no vector is made because the settings do not suit the messages.
         frame_id: The frame of its vectors.
-        silent: Whether samples are being made without waiting for it.
+        silent: Whether samples are being made without it.
+        notice: Why the present map was begun, or "".
     """
 
     received: int
@@ -47,171 +53,281 @@ class ChannelStatus:
 
 
 class Intake:
-    """`take` passes (stamp or None, time received, vector) on to `deliver`, or counts a fault."""
+    """Passes (stamp or None, time received, value) on to `deliver`, or counts a fault.
 
-    def __init__(
-        self,
-        source: Source,
-        memory: Memory,
-        deliver: Callable[[int | None, int, Vector], None],
-        on_problem: Callable[[str, str], None] | None,
-    ) -> None:
-        self.source, self.deliver = source, deliver
+    Attributes:
+        kind: What it delivers: the channel's kind, or TF, CAMERA or WORDS; "" while unknown.
+        is_plain: Whether its messages are bare numbers.
+        waiting_since: When the oldest message that it has not passed on was received.
+    """
+
+    deliver: Callable[[int | None, int, Vector], None]
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.source, self.topic = layout, layout.source, layout.source.topic
         self.received = self.rejected = 0
         self.heard: int | None = None
         self.rejected_at: int | None = None
-        self.problem = ""
+        self.problem = self.kind = ""
         self.misconfigured = self.is_plain = False
-        self._memory, self._on_problem = memory, on_problem
-        self._layout = dict(memory.layouts.get(source.name, {}))
-        self.frame_id: str = self._layout.get("frame_id", "")
-        self._converter: Converter | None = None
-        self._has_header = False
-        self._good_frame: str | None = None
-        self._type = ""
-        self._early: list[tuple[Any, int]] = []
-        self._check_settings()
+
+    @property
+    def waiting_since(self) -> int:
+        return LATEST
+
+    def settle(self, now: int | None) -> None:
+        """Let time pass; None means that no more messages will come."""
+
+    def why_silent(self, now: int, timeout: int) -> str:
+        """Why it gives no values, or ""."""
+        if self.heard is None:
+            return f"nothing has arrived on {self.topic}"
+        if now - self.heard > timeout:
+            return f"nothing on {self.topic} for {(now - self.heard) / SECOND:.0f} s"
+        return self.problem if self.rejected_at == self.heard else ""
+
+    def report(self, problem: str) -> None:
+        """Remember a problem and tell the listener."""
+        self.problem = problem
+        self.layout.on_problem(self.source.name, problem)
+
+    def reject(self, why: object, count: int = 1) -> None:
+        """Count messages that gave no value."""
+        self.rejected += count
+        self.rejected_at = self.heard
+        self.report(f"message on {self.topic} skipped: {why}")
+
+
+class _Message(NamedTuple):
+    message: Any
+    type: str
+    received: int
+
+
+class _Reader:
+    """The encoder for one of a topic's types, and the frames that it last found good."""
+
+    def __init__(self, encoder: Encoder, example: Any) -> None:
+        self.encoder, self.encode = encoder, encoder.encode
+        self.has_header = "stamp" in field_names(getattr(example, "header", None))
+        self.has_child = "child_frame_id" in field_names(example)
+        self.frame: str | None = None
+        self.child = ""
+
+
+class TopicIntake(Intake):
+    """Reads a topic. Its first messages decide the channel's shape, but not for ever."""
+
+    def __init__(
+        self, layout: Layout, timeout: int, live: bool, on_kind: Callable[[], None]
+    ) -> None:
+        super().__init__(layout)
+        self._timeout, self._live, self._on_kind = timeout, live, on_kind
+        self._readers: dict[str, _Reader] = {}
+        self._early: list[_Message] = []
+        self._rival: Encoder | None = None
+        self._rival_votes = 0
+        self._on_trial = "support" in layout.stored and layout.memory.learning
+        with suppress(FieldError):  # So that no sample waits for a camera's first message.
+            known = short_type(self.source.type) or layout.stored.get("type", "")
+            if (kind := encoder_for(self.source, known).kind) in (CAMERA, WORDS):
+                self.kind = kind
+
+    @property
+    def waiting_since(self) -> int:
+        return self._early[0].received if self._early else LATEST
 
     def take(self, message: Any, message_type: str, now: int) -> None:
         """Handle one message, received at `now`; None stands for one that was unreadable."""
         self.received += 1
         self.heard = now
-        converter = self._converter
+        reader = self._readers.get(message_type)
         if message is None:
-            self._reject(ValueError(f"it cannot be decoded as {message_type}"), 1)
-            return
-        if converter is None:
-            self._type = short_type(message_type)
-            self._early.append((message, now))
+            self.reject(f"it cannot be decoded as {message_type}")
+        elif (
+            self._on_trial
+            and not self._early
+            and self._overturns(_Message(message, message_type, now))
+        ):
+            self._start_afresh(_Message(message, message_type, now))
+        elif reader is None or self._early:
+            self._early.append(_Message(message, message_type, now))
             self.settle(now)
-            return
-        stamp = None
-        try:
-            if self._has_header:
-                header = message.header
-                if header.frame_id != self._good_frame:
-                    self._check_frame(header.frame_id, converter.is_place)
-                time = header.stamp
-                stamp = time.sec * SECOND + time.nanosec
-            vector = converter.convert(message)
-        except BAD_MESSAGE as error:
-            self._reject(error, 1)
         else:
-            self.deliver(stamp, now, vector)
+            self._read(reader, message, now)
 
     def settle(self, now: int | None) -> None:
-        """Make the converter from the first messages, once they suffice or `now` is None."""
-        if not self._early:
+        """Make an encoder from the waiting messages, once they suffice."""
+        early = self._early
+        if not early:
             return
+        is_last_chance = now is None or len(early) >= _MAX_EARLY_MESSAGES
+        waited = None if is_last_chance else cast(int, now) - early[0].received
+        while not self.layout.stored:
+            count = len(early)
+            if not self._decide(waited) and len(early) in (0, count):
+                return
+        while early:
+            message, message_type, received = early[0]
+            try:
+                if message_type not in self._readers:
+                    encoder = self._make(early[0], waited)
+                    if encoder is None:
+                        return
+                    self._adopt(encoder, early[0])
+            except BAD_MESSAGE as error:
+                self._reject_early(0, error)
+            else:
+                del early[0]
+                self._read(self._readers[message_type], message, received)
+
+    def _read(self, reader: _Reader, message: Any, received: int) -> None:
+        stamp = None
+        try:
+            if reader.has_header:
+                header = message.header
+                if header.frame_id != reader.frame or (
+                    reader.has_child and message.child_frame_id != reader.child
+                ):
+                    self._check_frames(reader, message)
+                stamp = header.stamp.sec * SECOND + header.stamp.nanosec
+            value = reader.encode(message)
+        except BAD_MESSAGE as error:
+            self.reject(error)
+        else:
+            if value is not None:
+                self.deliver(stamp, received, value)
+
+    def _check_frames(self, reader: _Reader, message: Any) -> None:
+        frame, child = message.header.frame_id, message.child_frame_id if reader.has_child else ""
+        if change := self.layout.check_frames(frame, child, reader.encoder.frame_bound):
+            self.report(f"message on {self.topic} used although {change}")
+        reader.frame, reader.child = frame, child
+
+    def _decide(self, waited: int | None) -> bool:
+        """Adopt a new channel's shape, if the latest messages agree on it or time is up."""
         early = self._early
         try:
-            if now is not None and self._expects_more_joints(now):
-                return
-            self._converter = self._begin([message for message, _ in early])
+            encoder = self._make(early[-1], waited)
         except BAD_MESSAGE as error:
-            self._early = []
-            self.misconfigured = isinstance(error, FieldError)
-            self._reject(error, len(early))
-            return
-        self._early, self.misconfigured = [], False
-        self.received -= len(early)
-        for message, received in early:
-            self.take(message, self._type, received)
-
-    def report(self, problem: str) -> None:
-        """Remember a problem and tell the listener."""
-        self.problem = problem
-        if self._on_problem:
-            self._on_problem(self.source.name, problem)
-
-    def _reject(self, error: Exception, count: int) -> None:
-        self.rejected += count
-        self.rejected_at = self.heard
-        self.report(f"message on {self.source.topic} skipped: {error}")
-
-    def _expects_more_joints(self, now: int) -> bool:
-        """Several publishers may each know some joints, so the first message is not enough."""
-        if self._type != "sensor_msgs/JointState" or len(self._early) >= _MAX_EARLY_MESSAGES:
+            self._reject_early(-1, error)
             return False
-        stored = self._layout.get("facts", {}).get("joints", {}).values()
-        wanted = {name for names in stored for name in names} or set(self.source.joints or ())
-        if wanted and wanted <= {name for state, _ in self._early for name in state.name}:
+        if encoder is None:
             return False
-        patience = 5 * _JOINT_ROLL_CALL if wanted else _JOINT_ROLL_CALL
-        return now - self._early[0][1] < patience
+        example = early[-1]
+        if encoder.is_guess:
+            latest = early[-_QUORUM:]
+            agreed = self._votes(encoder, latest) == _QUORUM and not encoder.is_partial
+            if not agreed and waited is not None and waited < _FIRST_SECOND:
+                return False
+            # Of the messages that would decide alike, the first gives the origin and the like.
+            candidates = [(self._make(each, None), each) for each in early[:_QUORUM] + latest]
+            encoder, example = max(
+                cast(list[tuple[Encoder, _Message]], candidates),
+                key=lambda each: self._votes(each[0], latest if agreed else early),
+            )
+        support = _FIRM_SUPPORT
+        if self.layout.channel.size is None and encoder.columns:
+            support = min(max(self._votes(encoder, early[-100:]), 1), support)
+        try:
+            self._adopt(encoder, example, facts=encoder.context.facts, support=support)
+        except BAD_MESSAGE as error:
+            self._reject_early(-1, error)
+            return False
+        self._on_trial = self.layout.memory.learning and bool(encoder.columns)
+        return True
 
-    def _begin(self, early: list[Any]) -> Converter:
-        same_type = self._layout.get("type") == self._type
-        facts = copy.deepcopy(self._layout.get("facts", {})) if same_type else {}
-        converter = Converter(self.source, self._type, early, facts, self.report)
-        self.is_plain = self._type in PLAIN_TYPES
-        self._has_header = "stamp" in field_names(getattr(early[0], "header", None))
-        self._check_columns(converter)
-        frame_id = early[0].header.frame_id if self._has_header else None
-        if frame_id is not None:
-            self._check_frame(frame_id, converter.is_place)
-        self._declare(converter)
-        if not self._layout:
-            self.frame_id = (frame_id or "").lstrip("/")
-            self._layout = {
-                "type": self._type,
-                "frame_id": self.frame_id,
-                "settings": self._shaping_settings(),
-                "columns": converter.columns,
-                "facts": facts,
-            }
-            self._memory.set_layout(self.source.name, self._layout)
-        return converter
-
-    def _declare(self, converter: Converter) -> None:
-        name, repeats = self.source.name, len(self.source.reduce)
-        channel = next(each for each in self._memory.network.channels if each.name == name)
-        size = converter.size * repeats
-        if channel.size is None:
-            default = converter.resolution * repeats if any(converter.resolution) else None
-            resolution = default if channel.resolution is None else channel.resolution
-            try:
-                self._memory.declare(replace(channel, size=size, resolution=resolution))
-            except ValueError as error:
-                raise FieldError(error) from None
-        elif channel.size != size:
-            raise FieldError(f"it gives {size} values, but the memory has {channel.size}")
-
-    def _check_frame(self, frame_id: str, is_place: bool) -> None:
-        # ROS 1 wrote frames with a leading slash.
-        frame, pinned = frame_id.lstrip("/"), self.source.frame_id.lstrip("/")
-        if pinned and frame != pinned:
-            raise ValueError(f"its frame is {frame!r}, but frame_id is set to {pinned!r}")
-        if self._layout and frame != self.frame_id:
-            change = f"its frame is {frame!r}, but the memory's is {self.frame_id!r}"
-            if is_place:
-                raise ValueError(f"{change}, and positions in two frames cannot be compared")
-            self.report(f"message on {self.source.topic} used although {change}")
-        self._good_frame = frame_id
-
-    def _check_columns(self, converter: Converter) -> None:
-        """Another type will do if it measures the same, as PoseStamped and Odometry do."""
-        stored_type = self._layout.get("type", self._type)
-        if stored_type == self._type or self.is_plain or stored_type in PLAIN_TYPES:
-            return
-        old, new = (
-            [path.split(".")[-2:][-1 if size > 1 else 0] for path, size in columns]
-            for columns in (self._layout["columns"], converter.columns)
-        )
-        if old != new:
-            raise FieldError(f"it is a {self._type}, but the memory was made from {stored_type}")
-
-    def _shaping_settings(self) -> dict[str, Any]:
-        values = {key: getattr(self.source, key) for key in _SHAPING_SETTINGS}
-        return {
-            key: list(each) if isinstance(each, tuple) else each for key, each in values.items()
-        }
-
-    def _check_settings(self) -> None:
-        stored = self._layout.get("settings", {})
-        for key, value in self._shaping_settings().items():
-            if stored.get(key, value) != value:
-                raise ValueError(
-                    f"channels.{self.source.name}.{key} is {value or 'unset'}, but the memory was "
-                    f"made with {stored[key] or 'it unset'}: restore it, or start a new memory"
+    def _votes(self, encoder: Encoder, messages: list[_Message]) -> int:
+        votes = 0
+        for each in messages:
+            with suppress(*BAD_MESSAGE):
+                votes += short_type(each.type) == encoder.context.type and encoder.fits(
+                    each.message
                 )
+        return votes
+
+    def _make(self, example: _Message, waited: int | None, afresh: bool = False) -> Encoder | None:
+        """None if the encoder wants to see more messages first."""
+        message_type = short_type(example.type)
+        stored = {} if afresh else dict(self.layout.stored)
+        is_own_type = stored.get("type") == message_type
+        facts = copy.deepcopy(self.layout.stored.get("facts", {})) if is_own_type else {}
+
+        def keep_facts() -> None:
+            reader = self._readers.get(example.type)
+            if reader and reader.encoder.context.facts is facts:
+                self.layout.update(facts=facts)
+
+        early = [each.message for each in self._early or [example] if each.type == example.type]
+        context = Context(
+            self.source,
+            message_type,
+            early,
+            facts,
+            stored if is_own_type or "model" in stored else {},
+            keep_facts,
+            self.report,
+            lambda: self.heard or 0,
+            self._timeout,
+            self._live,
+        )
+        encoder_type = encoder_for(self.source, message_type)
+        if waited is not None and waited < encoder_type.patience(context):
+            return None
+        return encoder_type(context, example.message)
+
+    def _adopt(self, encoder: Encoder, example: _Message, **keys: Any) -> None:
+        message_type = encoder.context.type
+        self.layout.adopt(message_type, encoder.kind, encoder.columns, encoder.resolution, **keys)
+        self._readers[example.type] = _Reader(encoder, example.message)
+        self.is_plain, self.misconfigured = message_type in PLAIN_TYPES, False
+        self.kind = self.layout.channel.kind if encoder.columns else encoder.kind
+        self._on_kind()
+
+    def _reject_early(self, index: int, error: Exception) -> None:
+        """A fault of the settings is one of all waiting messages of that type."""
+        early, count = self._early, len(self._early)
+        message_type = early.pop(index).type
+        if isinstance(error, FieldError):
+            early[:] = [each for each in early if each.type != message_type]
+        self.misconfigured = isinstance(error, FieldError) and not self._readers
+        self.reject(error, count - len(early))
+
+    def _overturns(self, each: _Message) -> bool:
+        """Count a message for or against a shape that few have borne out, or that is partial."""
+        support, reader = self.layout.stored["support"], self._readers.get(each.type)
+        is_firm = support >= _FIRM_SUPPORT
+        try:
+            if is_firm:
+                self._on_trial = not reader or reader.encoder.is_partial
+                fits = not (reader and reader.encoder.has_more(each.message))
+            else:
+                fits = reader.encoder.fits(each.message) if reader else self._is_alike(each)
+            if fits:
+                self._rival = None
+            elif self._rival and self._votes(self._rival, [each]):
+                self._rival_votes += 1
+            else:
+                self._rival, self._rival_votes = self._make(each, None, afresh=True), 1
+        except BAD_MESSAGE:
+            return False
+        if fits and not is_firm:
+            self.layout.update(support=support + 1)
+        return not fits and self._rival_votes >= _QUORUM * support
+
+    def _is_alike(self, each: _Message) -> bool:
+        encoder = cast(Encoder, self._make(each, None))
+        try:
+            self.layout.check(encoder.context.type, encoder.kind, encoder.columns)
+        except FieldError:
+            return False
+        return encoder.fits(each.message)
+
+    def _start_afresh(self, first: _Message) -> None:
+        kept_as = self.layout.set_aside()
+        self.report(
+            f"the first messages on {self.topic} were unlike those that follow, so the channel "
+            f"starts afresh; what they gave is kept as {kept_as}"
+        )
+        self._readers, self._early, self._rival, self._on_trial = {}, [first], None, False
+        self.settle(first.received)

@@ -11,6 +11,15 @@ Vector = Any
 
 Sample = dict[str, Vector]
 
+# What a channel may deliver in place of a vector: a `PoseHistory`, a `Frame`, or `Words`.
+TF, CAMERA, WORDS = "tf", "camera", "words"
+
+
+class Words(tuple[str, ...]):
+    """Phrases for the event of their moment."""
+
+    __slots__ = ()
+
 
 class Source(NamedTuple):
     """Where a channel comes from, and how its messages become one vector."""
@@ -66,7 +75,7 @@ class Listeners(NamedTuple):
 
     Attributes:
         on_step: Each sample's stamp and what the memory made of it.
-        on_late_step: The same for a camera's sample that came after later ones.
+        on_late_step: The same for a frame's or words' sample that came after later ones.
         on_jump: That the clock has jumped back and the episode has been closed.
         on_map: Why another map has begun.
         on_problem: A channel's name and a line of text, as often as things go wrong.

@@ -1,5 +1,5 @@
 import pytest
-from input_rig import Rig, rclpy_message, rosbags_message
+from input_rig import START, Rig, rclpy_message, rosbags_message
 
 
 @pytest.fixture(params=[rclpy_message, rosbags_message], ids=["rclpy", "rosbags"])
@@ -23,3 +23,14 @@ def rig(tmp_path):
     yield new
     if made:
         made[-1].memory.close()
+
+
+@pytest.fixture
+def convert(rig):
+    """Runs messages through a lone channel `c`, a tenth of a second apart."""
+
+    def run(*messages, resume=False, **keys):
+        events = [(START + i / 10, "c", message) for i, message in enumerate(messages)]
+        return rig({"c": keys}, resume).play(events)
+
+    return run

@@ -9,26 +9,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from input_rig import FEATURE, START, Rig, ns, rosbags_message
+from input_rig import START, Rig, burst, feature, ns, stream
 from pytest import approx
 
 AB = {"a": {}, "b": {}}
-
-
-def feature(stamp, *values):
-    return rosbags_message(FEATURE, stamp, values=values)
-
-
-def stream(name, rate, start, stop, stamp=lambda time: START + time, delay=0.0, value=None):
-    times = [round(start + i / rate, 6) for i in range(round((stop - start) * rate))]
-    return [(START + t + delay, name, feature(stamp(t), value(t) if value else t)) for t in times]
-
-
-def burst(order):
-    """(channel, stamp, value) in this order, much faster than the stamps."""
-    return [
-        (START + i / 1e4, c, feature(stamp, value)) for i, (c, stamp, value) in enumerate(order)
-    ]
 
 
 def assert_paired(rig, count):
@@ -53,7 +37,8 @@ STAMPS = {
 class TestSameStamps:
     def test_one_channel_gives_a_sample_for_each_message_at_once(self, rig):
         one = rig({"a": {}})
-        for i in range(1, 4):
+        one.play(burst(("a", i, i) for i in (1, 2)), finish=False)
+        for i in range(3, 6):
             one.feed("a", feature(i, i))
             assert one.samples[-1] == (i, {"a": [i]})
 
@@ -222,6 +207,13 @@ class TestSilence:
         both.play([(START, "b", feature(START - 600, 7)), *stream("a", 10, 0, 6)], finish=False)
         assert both.firsts("b") == [7] * 60
 
+    @pytest.mark.parametrize("stamp", [START, None])
+    def test_a_held_value_that_was_paired_goes_on_being_held(self, rig, make, stamp):
+        both = rig({"a": {}, "b": {"hold": True}})
+        once = feature(stamp, 7) if stamp else make("std_msgs/Float64", data=7)
+        both.play([(START + 0.01, "b", once), *stream("a", 10, 0, 10)])
+        assert (both.firsts("b"), both.problems) == ([7] * 100, [])
+
     def test_a_required_channel_stops_samples_and_is_named(self, rig):
         both = rig({"a": {}, "b": {"required": True}}, queue_depth=50)
         both.play(stream("a", 10, 0, 10) + stream("b", 10, 0, 1), finish=False)
@@ -299,6 +291,39 @@ class TestClocks:
         assert len(both.samples) >= 198
         del both.samples[:70]
         assert_together(both, 0)
+
+    def test_a_message_whose_sample_was_made_is_dropped_and_counted(self, rig):
+        stale = [(START + 3.05, "a", feature(START + 0.5, 99))]
+        both = rig(AB).play(stream("a", 10, 0, 4) + stream("b", 10, 0, 4) + stale)
+        assert both.firsts("a") == both.firsts("b") == approx(np.arange(40) / 10)
+        assert both.status("a").dropped == 1
+
+    @pytest.mark.parametrize("error", [0.55, 0.8, 3, 600])
+    @pytest.mark.parametrize("speed", [1, 1000])
+    @pytest.mark.parametrize("when", [0.1, 2])
+    def test_one_stamp_ahead_does_not_end_a_marked_episode(self, rig, error, speed, when):
+        one = rig({"a": {}})
+        episode = one.memory.begin_episode("attempt")
+        events = stream("a", 10, 0, 5, lambda time: START + time + error * (time == when))
+        one.play((START + (at - START) / speed, name, message) for at, name, message in events)
+        assert (one.jumps, one.memory.end_episode()) == ([], episode)
+        assert one.firsts("a") == approx(np.arange(50) / 10)
+        if speed == 1 and error > 1:
+            assert max(stamp for stamp, _ in one.samples) == approx(START + 4.9)
+
+    @pytest.mark.parametrize("delay", [0, 1, 10])
+    @pytest.mark.parametrize("clock", [0, -START + 1])
+    @pytest.mark.parametrize("stamped", [True, False])
+    def test_a_held_value_never_sets_the_clock(self, rig, make, delay, clock, stamped):
+        both = rig({"a": {}, "b": {"hold": True}})
+        events = [(START, "b", feature(START - 8 * 3600, 7)), *stream("a", 10, delay, delay + 6)]
+        if not stamped:
+            events[1:] = [(at, "a", make("std_msgs/Float64")) for at, *_ in events[1:]]
+        both.play([(at + clock * stamped, *rest) for at, *rest in events], finish=False)
+        stamps = [stamp - START for stamp, sample in both.samples if "a" in sample]
+        assert stamps == approx(delay + np.arange(60) / 10, abs=1e-3)
+        assert min(stamp for stamp, _ in both.samples) > START - 1
+        assert both.firsts("b")[-50:] == [7] * 50
 
     def test_one_late_message_on_a_lone_channel_is_not_a_jump(self, rig):
         one = rig({"a": {}}).play(burst(("a", s, s) for s in (90, 91, 92, 2, 93, 1e6, 94)))

@@ -14,12 +14,12 @@ import numpy as np
 from sdrn_memory.inputs.options import Vector
 
 MAX_PARTS = 4096
-_STEP = re.compile(r"(\w+)(?:\[(-?\d+)\]|\[(-?\d*):(-?\d*)\])?", re.ASCII)
+_KEY = re.compile(r"(\w+)(?:\[(-?\d+)\]|\[(-?\d*):(-?\d*)\])?", re.ASCII)
 _LISTS = (list, tuple, array.array, np.ndarray)
 _QUATERNION = ["x", "y", "z", "w"]
 _NOT_FEATURES = ("header", "layout")
 
-Step = str | int | slice
+Key = str | int | slice
 Reader = Callable[[Any], Vector]
 
 
@@ -51,12 +51,12 @@ def find_parts(message: Any, path: str) -> list[Part]:
     A path to a nested message picks every number in it. A quaternion, or any component of one,
     gives the whole orientation, since components jump when the sign flips.
     """
-    wanted: list[Step] = []
+    wanted: list[Key] = []
     for text in path.split("."):
-        step = _STEP.fullmatch(text)
-        if not step:
+        key = _KEY.fullmatch(text)
+        if not key:
             raise FieldError(f"field {path!r} is not a path such as pose.position.x or data[0:3]")
-        name, index, start, stop = step.groups()
+        name, index, start, stop = key.groups()
         wanted.append(name)
         if index is not None:
             wanted.append(int(index))
@@ -90,10 +90,14 @@ def as_angle(part: Part) -> Part:
 def orientation(quaternion: Any) -> tuple[float, ...]:
     """The body's x and y axes in its frame: the first two columns of the rotation matrix.
 
-    They are the same for q and −q, and never jump. A quaternion of zeros counts as no rotation.
+    They are the same for q and −q, and never jump. This runs for every message, and so is
+    written out: SciPy's `Rotation` gives the same, but costs more than all the rest of the path.
     """
     x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
-    s = 2.0 / (x * x + y * y + z * z + w * w or 1.0)
+    squared_norm = x * x + y * y + z * z + w * w
+    if not squared_norm > 1e-12:
+        raise ValueError("its quaternion is null or NaN, which means that the orientation is lost")
+    s = 2.0 / squared_norm
     xs, ys, zs = x * s, y * s, z * s
     xy, wz, zz = x * ys, w * zs, z * zs
     return (
@@ -112,50 +116,50 @@ def _heading(quaternion: Any) -> tuple[float, float]:
     return math.cos(yaw), math.sin(yaw)
 
 
-def _walk(value: Any, steps: tuple[Step, ...], wanted: list[Step]) -> Iterator[Part]:
+def _walk(value: Any, keys: tuple[Key, ...], wanted: list[Key]) -> Iterator[Part]:
     names = field_names(value)
     if names == _QUATERNION and wanted in ([], ["yaw"], *([name] for name in names)):
-        get = _getter(steps)
+        get = _getter(keys)
         if wanted == ["yaw"]:
-            yield Part(_spell((*steps, "yaw")), lambda message: _heading(get(message)))
+            yield Part(_spell((*keys, "yaw")), lambda message: _heading(get(message)))
         else:
-            yield Part(_spell(steps) or "orientation", lambda message: orientation(get(message)))
+            yield Part(_spell(keys) or "orientation", lambda message: orientation(get(message)))
     elif wanted:
-        for step in _next_steps(value, steps, wanted[0]):
-            yield from _walk(_take(value, step), (*steps, step), wanted[1:])
+        for key in _next_keys(value, keys, wanted[0]):
+            yield from _walk(_take(value, key), (*keys, key), wanted[1:])
     elif isinstance(value, Real | np.bool_):
-        get = _getter(steps)
-        plain = all(isinstance(step, str) for step in steps)
-        yield Part(_spell(steps), lambda message: (get(message),), _spell(steps) if plain else "")
+        get = _getter(keys)
+        plain = all(isinstance(key, str) for key in keys)
+        yield Part(_spell(keys), lambda message: (get(message),), _spell(keys) if plain else "")
     elif _is_numbers(value):
-        get = _getter(steps)
-        yield Part(_spell(steps), lambda message: np.array(get(message), np.float64))
+        get = _getter(keys)
+        yield Part(_spell(keys), lambda message: np.array(get(message), np.float64))
     elif isinstance(value, bytes):  # rclpy's form of a `byte`, which rosbags gives as a number.
-        get = _getter(steps)
-        yield Part(_spell(steps), lambda message: tuple(get(message)))
+        get = _getter(keys)
+        yield Part(_spell(keys), lambda message: tuple(get(message)))
     else:
         for name in names:
             if name not in _NOT_FEATURES and not name.endswith("covariance"):
-                yield from _walk(getattr(value, name), (*steps, name), [])
+                yield from _walk(getattr(value, name), (*keys, name), [])
 
 
-def _next_steps(value: Any, steps: tuple[Step, ...], step: Step) -> list[Step]:
-    here = _spell(steps) or "the message"
-    if isinstance(step, str):
+def _next_keys(value: Any, keys: tuple[Key, ...], key: Key) -> list[Key]:
+    here = _spell(keys) or "the message"
+    if isinstance(key, str):
         names = field_names(value)
-        if step in names:
-            return [step]
+        if key in names:
+            return [key]
         if isinstance(value, _LISTS):
             raise FieldError(f"{here} is a list: pick from it, as in {here}[0] or {here}[0:2]")
         known = f"; it has {', '.join(names)}" if names else ""
-        raise FieldError(f"{here} has no field {step!r}{known}")
+        raise FieldError(f"{here} has no field {key!r}{known}")
     if not isinstance(value, _LISTS):
         raise FieldError(f"{here} is not a list")
     items = range(len(value))
-    last = step if isinstance(step, int) else (step.stop or 0) - 1
-    if not -len(items) <= last < len(items) or (isinstance(step, slice) and not items[step]):
-        raise ValueError(f"{here} has {len(items)} items, too few for {_spell((*steps, step))}")
-    return [step] if isinstance(step, int) or _is_numbers(value) else list(items[step])
+    last = key if isinstance(key, int) else (key.stop or 0) - 1
+    if not -len(items) <= last < len(items) or (isinstance(key, slice) and not items[key]):
+        raise ValueError(f"{here} has {len(items)} items, too few for {_spell((*keys, key))}")
+    return [key] if isinstance(key, int) or _is_numbers(value) else list(items[key])
 
 
 def _is_numbers(value: Any) -> bool:
@@ -164,27 +168,27 @@ def _is_numbers(value: Any) -> bool:
     )
 
 
-def _take(value: Any, step: Step) -> Any:
-    return getattr(value, step) if isinstance(step, str) else value[step]
+def _take(value: Any, key: Key) -> Any:
+    return getattr(value, key) if isinstance(key, str) else value[key]
 
 
-def _getter(steps: tuple[Step, ...]) -> Callable[[Any], Any]:
-    if steps and all(isinstance(step, str) for step in steps):
-        return attrgetter(_spell(steps))
+def _getter(keys: tuple[Key, ...]) -> Callable[[Any], Any]:
+    if keys and all(isinstance(key, str) for key in keys):
+        return attrgetter(_spell(keys))
 
     def get(value: Any) -> Any:
-        for step in steps:
-            value = _take(value, step)
+        for key in keys:
+            value = _take(value, key)
         return value
 
     return get
 
 
-def _spell(steps: tuple[Step, ...]) -> str:
+def _spell(keys: tuple[Key, ...]) -> str:
     text = ""
-    for step in steps:
-        if isinstance(step, slice):
-            text += f"[{step.start or 0}:{'' if step.stop is None else step.stop}]"
+    for key in keys:
+        if isinstance(key, slice):
+            text += f"[{key.start or 0}:{'' if key.stop is None else key.stop}]"
         else:
-            text += f".{step}" if isinstance(step, str) else f"[{step}]"
+            text += f".{key}" if isinstance(key, str) else f"[{key}]"
     return text.lstrip(".")

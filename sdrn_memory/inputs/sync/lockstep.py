@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from sdrn_memory.core.limits import SECOND
+from sdrn_memory.core.limits import LATEST, SECOND
 from sdrn_memory.inputs.options import Sample, Sampling, Source, Vector
 from sdrn_memory.inputs.sync.reducers import reducer
 from sdrn_memory.inputs.sync.stamps import BURST_PATIENCE, Entry, StampChecker, has_waited
@@ -18,22 +18,24 @@ class Lockstep:
     """Makes one sample of the messages that share a stamp, however far one topic runs ahead.
 
     Messages with no stamp are paired by their count, whenever every topic has sent equally many.
-    Nothing is ever dropped here: once `is_broken`, the queues pass to the `Timeline`.
+    Nothing is ever dropped here: once `is_broken`, the queues pass to the `Aligner`.
 
     Attributes:
         lag: Time received minus stamp, which gives a time to samples that have no stamp.
+        last: The time and the values of the latest sample.
     """
 
     def __init__(
         self,
         sources: Sequence[Source],
         sampling: Sampling,
-        emit: Callable[[int, Sample, int], None],
+        emit: Callable[[int, int, Sample, int], None],
         jump: Callable[[], None],
     ) -> None:
         self.queues: list[deque[Entry]] = [deque() for _ in sources]
         self.checker = StampChecker(self._pass_on)
         self.lag = 0
+        self.last: tuple[int, Sample] | None = None
         self._names = [source.name for source in sources]
         self._reducers = [
             (source.name, reducer(source.reduce))
@@ -43,6 +45,12 @@ class Lockstep:
         self._sampling, self._emit, self._jump = sampling, emit, jump
         self._paired_at: deque[int] = deque(maxlen=_FLOOD)
         self._flooded_at: int | None = None
+
+    @property
+    def waiting_since(self) -> int:
+        """When the oldest message that is in no sample yet was received."""
+        held = [self.checker.held] if self.checker.held else []
+        return min((each[0][1] for each in (*self.queues, held) if each), default=LATEST)
 
     def add(self, queue: deque[Entry], stamp: int | None, received: int, vector: Vector) -> None:
         """Take a message of the channel that owns `queue`."""
@@ -97,9 +105,11 @@ class Lockstep:
                         (each[0][0] for each in queues), key=lambda s: -1 if s is None else s
                     )
                     break
-            sample = {}
+            sample, received = {}, now
             for name, queue in zip(self._names, queues, strict=False):
-                _, received, sample[name] = queue.popleft()
+                _, arrived, sample[name] = queue.popleft()
+                if arrived < received:
+                    received = arrived
             for name, reduce in self._reducers:
                 sample[name] = reduce([sample[name]])
             paired_at = self._paired_at
@@ -120,9 +130,10 @@ class Lockstep:
         if jumped:
             self._jump()
         if stamp is None:
-            self._emit(received - self.lag, sample, 0)
+            stamp, late_by = received - self.lag, 0
         elif stamp < self.checker.high:
-            self._emit(stamp, sample, self.checker.high - stamp)
+            late_by = self.checker.high - stamp
         else:
-            self.lag = received - stamp
-            self._emit(stamp, sample, 0)
+            self.lag, late_by = received - stamp, 0
+        self.last = stamp + late_by, sample
+        self._emit(stamp, received, sample, late_by)

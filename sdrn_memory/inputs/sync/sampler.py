@@ -5,51 +5,27 @@ a bag gives the same samples offline and live.
 """
 
 from bisect import insort
-from collections import deque
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 
-from sdrn_memory.core.limits import SECOND
-from sdrn_memory.inputs.options import Sample, Sampling, Source, Vector
-from sdrn_memory.inputs.sync.reducers import reducer
+from sdrn_memory.core.limits import LATEST, SECOND
+from sdrn_memory.inputs.options import CAMERA, TF, WORDS, Sample, Sampling, Vector, Words
+from sdrn_memory.inputs.sync.lane import NEVER, Lane, Role
 from sdrn_memory.inputs.sync.stamps import Entry, has_waited
 
-NEVER = -(2**63)
 _JITTER = 3 * SECOND // 10
 _MAX_QUEUED_VALUES = 2**24
 
 
-class Lane:
-    """One channel's messages that are not yet in a sample, as (time, time received, vector).
+class Sampler:
+    """Emits a sample at the pace of the slowest live channel, of a rate, or of a trigger.
 
-    Attributes:
-        awaited: Whether samples wait for this channel; not while it is dead or nearly silent.
-        by_arrival: Whether its times come from arrival, so that none can still be on its way.
-        heard: When its last message was received.
-        newest, taken: The time of its last message, and of the last that went into a sample.
+    Args:
+        emit: Given a sample's time, when its messages were received, and the sample.
     """
 
-    def __init__(self, source: Source, report: Callable[[str], None]) -> None:
-        self.source, self.report = source, report
-        self.name, self.hold, self.required = source.name, source.hold, source.required
-        self.reduce = reducer(source.reduce)
-        self.queue: deque[Entry] = deque()
-        self.awaited, self.by_arrival = True, False
-        self.heard = self.newest = self.taken = self.samples_when_heard = NEVER
-        self.period = self.dropped = self.capacity = 0
-        self.value: Vector = None
-
-    def drop(self, count: int, why: str) -> None:
-        """Count good messages that reach no sample."""
-        self.dropped += count
-        self.report(f"message on {self.source.topic} dropped: {why}")
-
-
-class Sampler:
-    """Emits a sample at the pace of the slowest live channel, of a rate, or of a trigger."""
-
     def __init__(
-        self, lanes: Sequence[Lane], sampling: Sampling, emit: Callable[[int, Sample], None]
+        self, lanes: Sequence[Lane], sampling: Sampling, emit: Callable[[int, int, Sample], None]
     ) -> None:
         self.lanes = lanes
         self.last_time = NEVER
@@ -62,11 +38,28 @@ class Sampler:
         self._blocker: Lane | None = None
         self._flushing = False
         self._samples = self._now = 0
+        self.arrange()
+
+    def arrange(self) -> None:
+        """Follow the lanes' kinds."""
+        lanes = self.lanes
+        self._interpolated = [lane for lane in lanes if lane.kind == TF]
+        self._occasional = [lane for lane in lanes if lane.kind in ("discrete", CAMERA, WORDS)]
+        self._scans = [lane for lane in lanes if lane.kind == "scan"]
+        self._has_place = any(lane.kind in (TF, "place") for lane in lanes)
+        self._has_roles = any(lane.role for lane in lanes)
+        self._blocker = None
+
+    def go_on_from(self, time: int, sample: Sample) -> None:
+        """Continue after a sample that was made elsewhere."""
+        self.last_time = time
+        for lane in self.lanes:
+            lane.newest, lane.taken, lane.value = time, time, sample.get(lane.name)
 
     def add(self, lane: Lane, time: int, received: int, vector: Vector) -> None:
         """Take a message, and emit the samples that it completes."""
         queue = lane.queue
-        if not lane.awaited:
+        if not lane.awaited and lane.is_regular:
             # One message does not revive a nearly silent channel, or each would cause a stall.
             kept_up = self._samples - lane.samples_when_heard <= 2
             lane.awaited = kept_up or received - lane.heard <= self._timeout
@@ -77,7 +70,7 @@ class Sampler:
             queue.append((time, received, vector))
         elif time > self.last_time:
             insort(queue, (time, received, vector), key=itemgetter(0))
-        else:
+        elif lane.kind != TF:
             lane.drop(1, "it came after the sample of its time was made")
         if self._blocker is lane or self._blocker is None:
             self._advance()
@@ -97,42 +90,59 @@ class Sampler:
                 self._stop_waiting(lane)
         self._advance()
 
-    def flush(self) -> None:
-        """Emit what can be made of the queued messages without waiting for more."""
+    def flush(self, received_by: int = LATEST) -> None:
+        """Emit what can be made of the messages received by then, without waiting for more."""
+        later: list[list[Entry]] = [[] for _ in self.lanes]
+        for lane, entries in zip(self.lanes, later, strict=True):
+            while lane.queue and lane.queue[-1][1] > received_by:
+                entries.append(lane.queue.pop())
         self._flushing = True
         self._advance()
+        if ends := [lane.queue[-1][0] for lane in self._occasional if self._has_news(lane)]:
+            self._make_sample(max(ends))
+        for lane in self.lanes:
+            if lane.role:
+                self._take(lane, LATEST)
         self._flushing = False
+        for lane, entries in zip(self.lanes, later, strict=True):
+            lane.queue.extend(reversed(entries))
+        if any(later):
+            self._advance()
 
     def clear(self) -> None:
         """Forget all times and values, after a flush, as the clock is about to start anew."""
         for lane in self.lanes:
-            if lane.queue:
-                lane.drop(len(lane.queue), "no sample followed it")
-            lane.queue.clear()
-            lane.newest = lane.taken = NEVER
-            lane.value = None
+            lane.clear()
         self.last_time, self._blocker = NEVER, None
+
+    @staticmethod
+    def _has_news(lane: Lane) -> bool:
+        if not lane.queue:
+            return False
+        if lane.kind != "discrete":
+            return any(value is not lane.value for _, _, value in lane.queue)
+        return lane.value is None or any(tuple(e[2]) != tuple(lane.value) for e in lane.queue)
 
     def _stop_waiting(self, lane: Lane) -> None:
         if lane.awaited:
             lane.awaited, lane.samples_when_heard = False, NEVER
             if lane.required and self._lacks(lane):
-                lane.report(f"{lane.source.topic} is silent and required, so no sample is made")
+                lane.report(f"{lane.topic} is silent and required, so no sample is made")
             elif lane is not self._trigger and not (lane.hold and lane.value is not None):
-                lane.report(
-                    f"{lane.source.topic} fell silent, and is left out until it speaks again"
-                )
+                lane.report(f"{lane.topic} fell silent, and is left out until it speaks again")
 
     def _bound(self, lane: Lane) -> None:
         if not lane.capacity:
-            lane.capacity = min(self._depth, _MAX_QUEUED_VALUES // len(lane.queue[0][2]))
+            size = len(lane.queue[0][2]) if lane.is_regular else 1
+            lane.capacity = min(self._depth, _MAX_QUEUED_VALUES // size)
         while len(lane.queue) > lane.capacity:
             if self._blocker and self._blocker.awaited and self._blocker is not lane:
                 self._stop_waiting(self._blocker)
                 self._advance()
             else:
                 lane.queue.popleft()
-                lane.drop(1, f"{lane.capacity} newer ones are waiting for a sample")
+                if lane.kind != TF:
+                    lane.drop(1, f"{lane.capacity} newer ones are waiting for a sample")
 
     @staticmethod
     def _lacks(lane: Lane) -> bool:
@@ -143,10 +153,21 @@ class Sampler:
         while (time := self._next_time()) is not None:
             self._make_sample(time)
 
+    def _pacers(self) -> Sequence[Lane]:
+        live = [lane for lane in self.lanes if lane.awaited or lane.required]
+        if self._flushing:
+            end = max((lane.queue[-1][0] for lane in self.lanes if lane.queue), default=NEVER)
+            live = [lane for lane in live if lane.queue or self._is_due_soon(lane, end, 2)]
+        role = min((lane.role for lane in live), default=Role.OCCASIONAL)
+        return [lane for lane in self.lanes if lane.role <= role]
+
+    def _is_due_soon(self, lane: Lane, time: int, periods: int = 1) -> bool:
+        return lane.period <= self._timeout and time - lane.taken <= periods * lane.period
+
     def _next_paced_time(self) -> int | None:
         """The first moment by which every live channel has sent something new."""
-        time = NEVER
-        for lane in self.lanes:
+        time, pacers = NEVER, self._pacers() if self._has_roles else self.lanes
+        for lane in pacers:
             if lane.queue:
                 head = lane.queue[0][0]
                 needed = lane.required and self._lacks(lane)
@@ -156,7 +177,7 @@ class Sampler:
                 self._blocker = lane
                 return None
         if time == NEVER or self.last_time == NEVER or self._flushing:
-            time = self._time_at_an_edge(time)
+            time = self._time_at_an_edge(time, pacers)
             if time == NEVER:
                 return None
         for lane in self.lanes:
@@ -165,9 +186,9 @@ class Sampler:
                 return None
         return time
 
-    def _time_at_an_edge(self, time: int) -> int:
+    def _time_at_an_edge(self, time: int, pacers: Sequence[Lane]) -> int:
         """The sample's time at the start, after a pause or at the end; `time` if it stands."""
-        busy = [lane for lane in self.lanes if lane.queue]
+        busy = [lane for lane in pacers if lane.queue]
         if not busy:
             return NEVER
         if time == NEVER or self.last_time == NEVER:
@@ -175,9 +196,8 @@ class Sampler:
             time = max(time, *(head for head in heads if head - min(heads) <= self._timeout))
         if self._flushing:
             # What is left of a slow channel's last interval is one sample, not one a message.
-            end = max(lane.newest for lane in busy)
-            idle = [lane for lane in self.lanes if not lane.queue]
-            if any(end - lane.taken <= lane.period <= self._timeout for lane in idle):
+            end: int = max(lane.queue[-1][0] for lane in busy)
+            if any(self._is_due_soon(lane, end) for lane in pacers if not lane.queue):
                 return end
         return time
 
@@ -197,44 +217,99 @@ class Sampler:
         for lane in self.lanes:
             if lane.newest < time and lane.awaited and not self._flushing:
                 # A slow channel is not waited for once a message of that time would have come.
+                # TF is, since only a later transform gives a pose at all.
                 in_transit = self._now - lane.heard <= time - lane.newest + _JITTER
+                in_transit |= lane.kind == TF and not lane.by_arrival
                 if lane.newest == NEVER or (in_transit and not (lane.by_arrival and self._trigger)):
                     self._blocker = lane
                     return None
         return time
 
     def _make_sample(self, time: int) -> None:
+        if self._occasional:
+            self._emit_news(time)
         sample: Sample = {}
-        oldest, freshest = time, NEVER
+        oldest, freshest, received, last_received = time, NEVER, LATEST, NEVER
         for lane in self.lanes:
-            queue = lane.queue
-            if queue and queue[0][0] <= time:
-                vectors, previous = [], lane.taken
-                while queue and queue[0][0] <= time:
-                    taken, _, vector = queue.popleft()
-                    vectors.append(vector)
-                lane.taken, lane.period = taken, taken - previous
-                sample[lane.name] = lane.value = lane.reduce(vectors)
-                if taken < oldest:
-                    oldest = taken
+            if lane.queue and lane.queue[0][0] <= time:
+                taken, arrived, _ = self._take(lane, time)
+                if lane.kind != TF:
+                    sample[lane.name] = lane.value
+                    if taken < oldest:
+                        oldest = taken
                 if taken > freshest:
                     freshest = taken
+                # When a message of the sample's very time would have arrived.
+                if arrived + time - taken < received:
+                    received = arrived + time - taken
+                if arrived > last_received:
+                    last_received = arrived
+        if self._interpolated:
+            self._add_poses(sample, time)
         if time > self.last_time:
             self.last_time = time
         whole = len(sample) == len(self.lanes) and freshest - oldest <= self._timeout
-        if whole or self._patch(sample, freshest):
+        if (whole or self._patch(sample, freshest)) and sample:
             self._samples += 1
-            self._emit(self.last_time, sample)
+            self._emit(self.last_time, min(received, last_received), sample)
+
+    def _take(self, lane: Lane, time: int) -> Entry:
+        """Make the lane's value from its entries up to `time`; gives the last of them."""
+        queue, entry = lane.queue, (lane.taken, 0, None)
+        vectors: list[Vector] = []
+        while queue and queue[0][0] <= time:
+            entry = queue.popleft()
+            lane.past.append(entry)
+            vectors.append(entry[2])
+        if vectors:
+            lane.taken, lane.period = entry[0], entry[0] - lane.taken
+            if lane.kind == WORDS:
+                lane.value = Words(word for words in vectors for word in words)
+            elif lane.kind != TF:
+                lane.value = lane.reduce(vectors)
+        return entry
+
+    def _add_poses(self, sample: Sample, time: int) -> None:
+        # A scan is only of use beside the pose from which it was taken.
+        time = next((lane.taken for lane in self._scans if lane.name in sample), time)
+        for lane in self._interpolated:
+            if (pose := lane.at(time, self._timeout)) is not None:
+                sample[lane.name] = lane.value = pose
+
+    def _emit_news(self, until: int) -> None:
+        """A passing state, a new frame and late words each get a sample at their own time."""
+        news = [(e, lane) for lane in self._occasional for e in lane.news(until, self.last_time)]
+        for (time, received, value), owner in sorted(news, key=lambda each: each[0][0]):
+            if owner.kind == "discrete":
+                time = self.last_time = max(time, self.last_time)
+            else:
+                self._take(owner, time)
+            sample = {owner.name: value}
+            for lane in self.lanes:
+                is_of_its_moment = self._has_place and lane.kind in ("scan", "embedding")
+                if lane is not owner and (
+                    lane.required or (lane.is_regular and not is_of_its_moment)
+                ):
+                    sample[lane.name] = lane.at(time, self._timeout)
+            sample = {name: each for name, each in sample.items() if each is not None}
+            if self._is_complete(sample, [owner]):
+                self._emit(time, received, sample)
 
     def _patch(self, sample: Sample, freshest: int) -> bool:
         """Leave stale channels out and fill held ones in; false if a required one is missing."""
-        fresh = [lane for lane in self.lanes if lane.name in sample]
+        fresh = [lane for lane in self.lanes if lane.name in sample and lane.kind != TF]
         for lane in self.lanes:
+            if lane.kind in (TF, WORDS):
+                continue
             stale = freshest - lane.taken > self._timeout
-            if lane.value is not None and (lane.hold or (self._forced_pace and not stale)):
+            lasts = lane.kind == "discrete" or (self._forced_pace and lane.is_regular)
+            if lane.value is not None and (lane.hold or (lasts and not stale)):
                 sample[lane.name] = lane.value
             elif stale and sample.pop(lane.name, None) is not None:
                 lane.drop(1, "it was older than sampling.timeout when the sample was made")
+        return self._is_complete(sample, fresh)
+
+    def _is_complete(self, sample: Sample, fresh: list[Lane]) -> bool:
         missing = [lane.name for lane in self.lanes if lane.required and lane.name not in sample]
         if missing:
             for lane in fresh:

@@ -8,6 +8,7 @@ from sdrn_memory.core.limits import SECOND
 JUMP = SECOND // 2
 _HOLD = SECOND
 _HOUR = 3600 * SECOND
+_FIRST_STRAY = 5 * SECOND
 _BURST_LENGTH = 100
 BURST_PATIENCE = 3
 
@@ -20,20 +21,24 @@ class StampChecker:
 
     A stamp that is zero, far back or far ahead is held until the next shows what it meant: zero
     may be the start of a simulation or a driver that sets no stamps, and one stray is not a jump.
+    In a stream that runs ahead of its stamps nothing is far ahead, and a stray is seen afterwards.
     """
 
     def __init__(self, sink: Callable[[int | None, int, Any, bool], None], high: int = -1) -> None:
         self.high = high
         self._sink = sink
-        self._held: Entry | None = None
+        self.held: Entry | None = None
         self._usual = True
+        # The stamp before `high`, when `high` was received, and whether that was in real time.
+        self._before, self._received, self._is_real_time = high, 0, False
         self._after_zero = self._after_late = self._stuck = False
         self._repeats = self._repeats_since = 0
 
     def add(self, stamp: int | None, received: int, item: Any) -> None:
         """Take the next item; `stamp` is None if it has no header."""
-        if self._usual and stamp and 0 < stamp - self.high < _HOUR:
-            self.high = stamp
+        if self._usual and stamp and 0 < (step := stamp - self.high) < JUMP:
+            self._is_real_time = 2 * (received - self._received) > step
+            self._before, self.high, self._received = self.high, stamp, received
             self._sink(stamp, received, item, False)
         elif stamp is None or stamp < 0:
             self._sink(None, received, item, False)
@@ -42,21 +47,21 @@ class StampChecker:
 
     def expire(self, now: int | None) -> None:
         """Pass on a held item that has waited long enough, or in any case if `now` is None."""
-        if self._held and (now is None or now - self._held[1] > _HOLD):
+        if self.held and (now is None or now - self.held[1] > _HOLD):
             self._release(0)
 
     def _add_unusual(self, stamp: int, received: int, item: Any) -> None:
-        if self._held:
+        if self.held:
             self._release(stamp)
         self._usual = False
         after_zero, after_late = self._after_zero, self._after_late
         self._after_zero, self._after_late = stamp == 0, False
         if (stamp == 0 and after_zero) or (self._stuck and abs(stamp - self.high) <= SECOND):
             self._sink(None, received, item, False)
-        elif self.high >= 0 and stamp - self.high >= _HOUR:
-            self._held = (stamp, received, item)
-        elif stamp > max(self.high, 0):
-            self.high, self._usual, self._stuck, self._repeats = stamp, True, False, 0
+        elif self.high >= 0 and self._is_far_ahead(stamp, received):
+            self.held = (stamp, received, item)
+        elif stamp > max(self.high, 0) or max(self._before, 0) < stamp <= self.high - JUMP:
+            self._advance(stamp, received)
             self._sink(stamp, received, item, False)
         elif stamp and stamp > self.high - JUMP:
             self._repeats += 1
@@ -67,14 +72,26 @@ class StampChecker:
         elif stamp and after_late:
             self._jump(stamp, received, item)
         else:
-            self._held = (stamp, received, item)
+            self.held = (stamp, received, item)
+
+    def _is_far_ahead(self, stamp: int, received: int) -> bool:
+        step = stamp - self.high
+        return step >= _HOUR or (self._is_real_time and step - (received - self._received) >= JUMP)
+
+    def _advance(self, stamp: int, received: int) -> None:
+        self._is_real_time = self.high >= 0 and 2 * (received - self._received) > stamp - self.high
+        # A first stamp may be a stray one too, by a few seconds.
+        self._before = min(self.high, stamp) if self.high >= 0 else stamp - _FIRST_STRAY
+        self.high, self._received = stamp, received
+        self._usual, self._stuck, self._repeats = True, False, 0
 
     def _release(self, following: int) -> None:
-        (stamp, received, item), self._held = self._held or (0, 0, None), None
+        (stamp, received, item), self.held = self.held or (0, 0, None), None
         could_be_real = stamp or 0 < following < _HOUR
-        if stamp - self.high >= _HOUR:
-            wild = 0 < following < stamp - _HOUR // 2
-            self.high = self.high if wild else stamp
+        if stamp > max(self.high, 0):
+            wild = 0 < following < stamp - JUMP // 2
+            if not wild:
+                self._advance(stamp, received)
             self._sink(None if wild else stamp, received, item, False)
         elif could_be_real and 0 < following < self.high - JUMP // 2:
             self._jump(stamp, received, item)
@@ -85,7 +102,8 @@ class StampChecker:
             self._sink(None, received, item, False)
 
     def _jump(self, stamp: int, received: int, item: Any) -> None:
-        self.high, self._stuck, self._repeats = stamp, False, 0
+        self.high = self._before = stamp
+        self._received, self._stuck, self._repeats = received, False, 0
         self._sink(stamp, received, item, True)
 
 

@@ -4,37 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from input_rig import START, yaw
+from input_rig import START, odometry, yaw
+from input_rig import laser_scan as scan
 from pytest import approx
 
 from sdrn_memory.inputs.encoders.message_types import KNOWN_TYPES
 
 INF, NAN = math.inf, math.nan
 UPRIGHT = [1, 0, 0, 0, 1, 0]
-
-
-@pytest.fixture
-def convert(rig):
-    """Runs messages through a lone channel `c`, a tenth of a second apart."""
-
-    def run(*messages, resume=False, **keys):
-        events = [(START + i / 10, "c", message) for i, message in enumerate(messages)]
-        return rig({"c": keys}, resume).play(events)
-
-    return run
-
-
-def scan(make, ranges, start=-math.pi, sweep=math.tau):
-    step = sweep / len(ranges)
-    return make(
-        "sensor_msgs/LaserScan",
-        ranges=ranges,
-        angle_min=start,
-        angle_max=start + sweep - step,
-        angle_increment=step,
-        range_min=0.25,
-        range_max=8,
-    )
 
 
 def joints(make, positions, **more):
@@ -177,7 +154,7 @@ def test_imu_fields_marked_absent_are_left_out(make, convert):
     assert convert(whole).values("c") == [[*UPRIGHT, 1, 2, 3, 4, 5, 6]]
     for unoriented in ({"orientation_covariance": absent}, {"orientation": (0, 0, 0, 0)}):
         message = make("sensor_msgs/Imu", **moving, **unoriented)
-        assert convert(message, whole).values("c") == [[1, 2, 3, 4, 5, 6]] * 2
+        assert convert(*[message] * 20, whole).values("c") == [[1, 2, 3, 4, 5, 6]] * 21
     result = convert(whole, make("sensor_msgs/Imu", angular_velocity_covariance=absent))
     assert len(result.samples) == 1
     assert "angular_velocity_covariance is -1" in result.problems[0]
@@ -268,3 +245,125 @@ def test_a_parked_robot_is_one_category(make, convert):
         for x, y, a in noise
     ]
     assert len(convert(*poses).memory.network) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "kind"),
+    [
+        ("nav_msgs/Odometry", {}, "place"),
+        (
+            "nav_msgs/Odometry",
+            {"fields": ["pose.pose.position.x", "pose.pose.position.y"]},
+            "place",
+        ),
+        (
+            "nav_msgs/Odometry",
+            {"fields": ["pose.pose.position", "pose.pose.orientation.yaw"]},
+            "place",
+        ),
+        (
+            "nav_msgs/Odometry",
+            {"fields": ["pose.pose.position.y", "pose.pose.position.x"]},
+            "vector",
+        ),
+        ("nav_msgs/Odometry", {"fields": ["pose.pose.position", "twist.twist"]}, "vector"),
+        ("nav_msgs/Odometry", {"reduce": ["mean", "peak"]}, "vector"),
+        ("nav_msgs/Odometry", {"kind": "vector"}, "vector"),
+        ("geometry_msgs/PoseWithCovarianceStamped", {}, "place"),
+        ("geometry_msgs/Pose2D", {}, "place"),
+        ("geometry_msgs/PoseStamped", {}, "vector"),
+        ("geometry_msgs/PoseStamped", {"kind": "place"}, "place"),
+        ("geometry_msgs/Vector3", {"kind": "embedding"}, "embedding"),
+        ("std_msgs/Bool", {}, "discrete"),
+        ("std_msgs/UInt16", {}, "discrete"),
+        ("std_msgs/UInt16", {"kind": "vector"}, "vector"),
+        ("std_msgs/Bool", {"reduce": "mean"}, "vector"),
+    ],
+)
+def test_the_type_and_the_fields_set_the_kind(make, convert, name, keys, kind):
+    result = convert(make(name), **keys)
+    assert (result.memory.network.channels[0].kind, len(result.samples)) == (kind, 1)
+
+
+def test_a_scan_with_no_valid_reading_is_not_open_space(make, convert):
+    readings = [[1, 2], [NAN, 0], [0.1, 0.1], [INF, INF]]
+    result = convert(*(scan(make, each) for each in readings), bins=2)
+    assert (result.values("c"), result.status("c").rejected) == ([[1, 2], [8, 8]], 2)
+    assert result.memory.network.channels[0].kind == "scan"
+
+
+def test_each_scan_has_its_own_range_max(make, convert):
+    walls = [scan(make, [wall] * 4, range_max=wall + 0.5) for wall in (2, 6, 15)]
+    assert convert(*walls, bins=1).firsts("c") == [2, 6, 15]
+    usual = convert(*[scan(make, [3, INF])] * 30, bins=1, resume=True)
+    assert usual.memory.layouts["c"]["facts"]["range_max"] == 8
+
+
+@pytest.mark.parametrize("reach", [0.0, 0.0625])
+def test_a_binary_ranger_keeps_its_signal(make, convert, reach):
+    limits = {"min_range": reach, "max_range": reach}
+    result = convert(*(make("sensor_msgs/Range", range=r, **limits) for r in (INF, -INF, INF)))
+    assert result.firsts("c") == [reach or 1, 0, reach or 1]
+    assert result.memory.network.channels[0].kind == "discrete"
+
+
+def test_a_range_below_the_minimum_is_discarded(make, convert):
+    limits = {"min_range": 0.5, "max_range": 4}
+    result = convert(*(make("sensor_msgs/Range", range=r, **limits) for r in (0, 2, 0.25)))
+    assert (result.firsts("c"), result.status("c").rejected) == ([2], 2)
+
+
+@pytest.mark.parametrize("fields", [None, "pose.pose.position.x", "twist.twist.linear"])
+def test_lost_odometry_is_skipped_whatever_is_picked(make, convert, fields):
+    lost = odometry(None, 0, make=make, pose__pose__orientation=(0, 0, 0, 0))
+    result = convert(lost, odometry(None, 1, make=make), lost, fields=fields)
+    assert (len(result.samples), result.status("c").rejected) == (1, 2)
+    assert "quaternion is null" in result.problems[0]
+
+
+def test_an_arrays_padding_is_passed_over(make, convert):
+    arrays = [
+        make("std_msgs/Float32MultiArray", data=[9] * padding + [1, 2], layout__data_offset=padding)
+        for padding in (2, 0, 1)
+    ]
+    assert convert(*arrays).values("c") == [[1, 2]] * 3
+
+
+def test_poses_of_another_body_are_not_mixed_in(make, convert):
+    bodies = [odometry(None, x / 10, make=make, child_frame_id=c) for x, c in enumerate("abab")]
+    result = convert(*bodies)
+    assert result.firsts("c") == [0, 0.2]
+    assert "choose one with child_frame_id" in result.problems[0]
+    assert convert(*bodies, child_frame_id="b").firsts("c") == [0.1, 0.3]
+
+
+def test_a_fix_is_in_no_frame_of_the_robot(make, convert):
+    fix = make("sensor_msgs/NavSatFix", header__frame_id="antenna", latitude=45, longitude=7)
+    memory = convert(fix).memory
+    assert (memory.layouts["c"]["frame"], memory.network.channels[0].axes) == ("", 2)
+    assert memory.maps()[0].frame == "gps 45.0000000 7.0000000"
+
+
+def test_joints_without_names_go_by_position(make, convert):
+    state = make("sensor_msgs/JointState", position=range(12))
+    assert convert(state).values("c") == [list(range(12))]
+
+
+@pytest.mark.parametrize("speed", [1, 1000])
+@pytest.mark.parametrize("hold", [False, True])
+def test_a_joint_whose_publisher_has_died_goes_stale(make, rig, speed, hold):
+    times = [i / 10 for i in range(120)]
+    arm = [(t, joints(make, {"arm": t}, stamp=START + t)) for t in times]
+    grip = [(t, joints(make, {"grip": 1}, stamp=START + t)) for t in times if not 2 < t < 9]
+    # The roll call of a new channel is by the receive clock.
+    events = [(START + min(t, 1.5) + max(t - 1.5, 0) / speed, "c", m) for t, m in arm + grip]
+    result = rig({"c": {"hold": hold}}).play(events)
+    assert any(4.2 < arm < 8.9 for arm in result.firsts("c")) == hold
+    assert result.firsts("c")[-1] == 11.9
+    assert hold or "no position of joint 'grip' for 2 s" in result.problems[0]
+
+
+def test_transforms_picked_from_tf_are_refused_with_the_way_to_go(make, convert):
+    result = convert(make("tf2_msgs/TFMessage"), fields="transforms[0].transform.translation")
+    assert "tf: [map, base_link]" in result.problems[0]
+    assert result.status("c").misconfigured
