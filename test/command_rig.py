@@ -1,8 +1,12 @@
 """A small memory whose every answer is known, and a way to run commands on it."""
 
 import json
+import math
 
-from sdrn_memory import SDRN, Channel, Memory
+import numpy as np
+import yaml
+
+from sdrn_memory import SDRN, Channel, Memory, RobustSDRN
 from sdrn_memory.cli.main import main
 
 SECOND = 10**9
@@ -33,6 +37,30 @@ def patrol(path):
                 )
             memory.end_episode(outcome)
         memory.set_label(1, "kitchen")
+    return path
+
+
+def corridor(path, laps=3, start=START, robot=""):
+    """Laps of 30 m along x between walls. The kitchen is at 20 m, and lap 2 has a box at (12, 1)."""
+    angles = (np.arange(36) + 0.5) * math.tau / 36 - math.pi
+    channels = [Channel("pose", 4, kind="place"), Channel("scan", 36, kind="scan")]
+    with Memory.open(path, RobustSDRN(channels), robot=robot) as memory:
+        facts = {"angle_min": -math.pi, "angle_span": math.tau, "range_max": 8.0}
+        memory.set_layout("scan", {"facts": facts, **facts})
+        for lap in range(laps):
+            memory.begin_episode()
+            for step, x in enumerate(np.arange(151) / 5):
+                ranges = np.minimum(2 / np.abs(np.sin(angles)), 8)
+                if lap == 2:
+                    away, bearing = math.hypot(12 - x, 1), math.atan2(1, 12 - x)
+                    hidden = np.abs(angles - bearing) < 0.25 / away + math.pi / 36
+                    ranges[hidden] = np.minimum(ranges[hidden], away - 0.25)
+                stamp = start + 3600 * lap * SECOND + step * SECOND // 2
+                memory.observe(stamp, {"pose": [x, 0, 1, 0], "scan": ranges})
+                if (lap, x) == (0, 20):
+                    memory.set_label(None, "kitchen")
+                    memory.annotate("a coffee machine")
+            memory.end_episode("ok")
     return path
 
 
@@ -82,3 +110,38 @@ class Commands:
         assert printed.out == ""
         (line,) = printed.err.splitlines()
         return line
+
+
+class Learner:
+    """Runs `learn` into memory.db, by default under the config that `learn` itself prints."""
+
+    def __init__(self, capsys, folder):
+        self._capsys, self.output, self.config = capsys, folder / "memory.db", folder / "p.yaml"
+
+    def suggest(self, *arguments):
+        code, printed = main(["learn", *map(str, arguments)]), self._capsys.readouterr()
+        assert code == 0, printed.err
+        self.config.write_text(printed.out, encoding="utf-8")
+        return printed.out
+
+    def channels(self):
+        """Those that the config switches on, with their settings as written."""
+        (section,) = yaml.load(self.config.read_bytes(), yaml.BaseLoader).values()
+        return section["ros__parameters"]["channels"]
+
+    def run(self, *arguments, code=0):
+        """All that it printed."""
+        if not self.config.exists():
+            self.suggest(*(each for each in arguments if each not in ("--append", "--overwrite")))
+        files = ["--config", self.config, "--output", self.output]
+        result = main(["learn", *map(str, [*arguments, *files])])
+        printed = "".join(self._capsys.readouterr())
+        assert result == code, printed
+        return printed
+
+    def events(self, **filters):
+        with Memory.read(self.output) as memory:
+            return memory.events(**filters)
+
+    def samples(self):
+        return sum(event.count for event in self.events())

@@ -1,12 +1,22 @@
 """The options that choose events, for `query` and `export`."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from sdrn_memory.core.times import parse_time
 
 if TYPE_CHECKING:
     from sdrn_memory.memory import Filters, Memory
+
+# These go to the memory as they are typed.
+_PLAIN: dict[str, dict[str, Any]] = {
+    "label": {"help": "events whose category or episode has this label"},
+    "episode": {"type": int, "metavar": "ID", "help": "events of this episode"},
+    "outcome": {"help": "events of the episodes that ended with this outcome"},
+    "robot": {"metavar": "NAME", "help": "events that this robot lived through"},
+    "map": {"type": int, "metavar": "ID", "help": "events in this map; `info` lists them"},
+    "marked": {"action": argparse.BooleanOptionalAction, "help": "events of marked episodes"},
+}
 
 
 def add_filter_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +45,8 @@ def add_filter_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="for --widen, cut the hierarchy into N groups (default: it chooses)",
     )
-    group.add_argument("--label", help="events whose category or episode has this label")
-    group.add_argument("--episode", type=int, metavar="ID", help="events of this episode")
-    group.add_argument("--outcome", help="events of the episodes that ended with this outcome")
+    for name, options in _PLAIN.items():
+        group.add_argument(f"--{name}", **options)
 
 
 def filters_from(args: argparse.Namespace, memory: "Memory") -> "Filters":
@@ -48,7 +57,7 @@ def filters_from(args: argparse.Namespace, memory: "Memory") -> "Filters":
         raise ValueError("--widen needs a --category")
     if args.groups is not None and not args.widen:
         raise ValueError("--groups goes with --widen")
-    filters: Filters = {}
+    filters = {name: getattr(args, name) for name in _PLAIN if getattr(args, name) is not None}
     if args.since is not None:
         filters["since"] = parse_time("--since", args.since)
     if args.until is not None:
@@ -58,13 +67,7 @@ def filters_from(args: argparse.Namespace, memory: "Memory") -> "Filters":
     if args.category:
         ids = args.category
         filters["categories"] = memory.widen(ids, args.groups) if args.widen else ids
-    if args.label:
-        filters["label"] = args.label
-    if args.episode is not None:
-        filters["episode"] = args.episode
-    if args.outcome:
-        filters["outcome"] = args.outcome
-    return filters
+    return cast("Filters", filters)
 
 
 def parse_vector(option: str, text: str) -> tuple[str, list[float]]:

@@ -7,6 +7,17 @@ def commands(capsys):
     return command_rig.Commands(capsys)
 
 
+@pytest.fixture
+def learner(capsys, tmp_path):
+    return command_rig.Learner(capsys, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corridor(tmp_path_factory):
+    """Shared, so no test may change it."""
+    return command_rig.corridor(tmp_path_factory.mktemp("corridor") / "corridor.db")
+
+
 @pytest.fixture(scope="session")
 def patrol(tmp_path_factory):
     """Shared, so no test may change it."""

@@ -7,7 +7,7 @@ import pytest
 from command_rig import START
 
 from sdrn_memory import Channel, Memory
-from sdrn_memory.cli import export_tables
+from sdrn_memory.cli.export import tables as export_tables
 from sdrn_memory.core.times import parse_time
 
 
@@ -72,6 +72,7 @@ def test_many_batches_give_back_every_value(commands, tmp_path):
     ("text", "cell"),
     [
         ('a,"b"\r\nKüche 100%s{}', 'a,"b"\r\nKüche 100%s{}'),
+        ("a\rb", "a\rb"),
         ("=1+1", "'=1+1"),
         ("+x", "'+x"),
         ("-x", "'-x"),
@@ -95,6 +96,19 @@ def test_an_empty_memory_gives_a_header(commands, tmp_path, table):
     assert commands.json("export", path, "--table", table) == []
 
 
+def test_pictures_are_written_by_event_id(commands, tmp_path):
+    network = command_rig.network(Channel("view", 2, kind="embedding"))
+    with Memory.open(tmp_path / "m.db", network) as memory:
+        for stamp, view in enumerate(([1, 0], [0, 1], [-1, 0])):
+            pictures = {"view": b"\xff\xd8\xff%d" % stamp} if stamp != 1 else None
+            memory.observe(stamp * 10**9, {"view": view}, pictures=pictures)
+    arguments = ["export", memory.path, "--pictures", tmp_path / "p"]
+    assert commands.json(*arguments)[0]["rows"] == 2
+    written = {path.name: path.read_bytes() for path in (tmp_path / "p").iterdir()}
+    assert written == {"0.jpg": b"\xff\xd8\xff0", "2.jpg": b"\xff\xd8\xff2"}
+    assert "--overwrite" in commands.error(*arguments)
+
+
 def test_one_file_in_the_way_stops_all(commands, patrol, tmp_path):
     (theirs := tmp_path / "episodes.csv").write_text("mine")
     assert "--overwrite" in commands.error("export", patrol, "-o", tmp_path)
@@ -104,10 +118,10 @@ def test_one_file_in_the_way_stops_all(commands, patrol, tmp_path):
 
 
 def test_a_failure_leaves_the_old_files(commands, patrol, tmp_path, monkeypatch):
-    def fail(self):
+    def fail(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(export_tables.Tables, "_episodes", fail)
+    monkeypatch.setattr(export_tables, "episodes", fail)
     (old := tmp_path / "events.csv").write_text("old")
     assert "No space" in commands.error("export", patrol, "-o", tmp_path, "--overwrite")
     assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "old")

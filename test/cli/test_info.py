@@ -1,6 +1,8 @@
 import command_rig
 from command_rig import SECOND, START
 
+from sdrn_memory import Channel, Memory, RobustSDRN
+
 
 def test_json_has_the_totals(commands, patrol):
     info = commands.json("info", patrol)
@@ -12,8 +14,24 @@ def test_json_has_the_totals(commands, patrol):
 
 def test_the_table_has_them_too(commands, patrol):
     lines = [line.split() for line in commands.text("info", patrol).splitlines()]
-    for expected in (["events", "11"], ["pose", "2", "1"], ["1", "kitchen"]):
+    for expected in (["events", "11"], ["pose", "vector", "2", "1"], ["1", "kitchen"]):
         assert expected in lines
+
+
+def test_retired_channels_maps_and_robots_are_shown(commands, tmp_path):
+    path = command_rig.corridor(tmp_path / "m.db", laps=1, robot="rover")
+    with Memory.open(path, RobustSDRN([Channel("pose", 4, kind="place")]), robot="rover") as memory:
+        memory.begin_map("odom")
+        memory.observe(START + 999 * SECOND, {"pose": [0, 0, 1, 0]})
+    lines = [line.split() for line in commands.text("info", path).splitlines()]
+    for expected in (
+        ["robots", "rover"],
+        ["scan", "scan", "36", "1", "retired"],
+        ["1", "odom", "rover"],
+    ):
+        assert expected in lines
+    info = commands.json("info", path)
+    assert (len(info["maps"]), info["channels"]["scan"]["retired"]) == (2, True)
 
 
 def test_an_empty_memory(commands, tmp_path):

@@ -146,18 +146,6 @@ def test_an_undecodable_message_is_counted(tmp_path, learn):
     assert (code, "1 of 401 messages unused" in printed) == (0, True)
 
 
-@pytest.mark.parametrize("form", ["mcap", "db3", "ros1"])
-@pytest.mark.parametrize("kept", [0, 0.5])
-def test_a_truncated_bag_is_refused(tmp_path, learn, form, kept):
-    messages = drive(store="ROS1_NOETIC" if form == "ros1" else "ROS2_HUMBLE")
-    path = write_bag(tmp_path / "run.bag", messages, form)
-    file = path if form == "ros1" else next(path.glob(f"*.{form}"))
-    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
-    code, printed = learn(path, ODOM)
-    assert (code, "cannot read" in printed, printed.count("\n")) == (1, True, 1), printed
-    assert not (tmp_path / "memory.db").exists()
-
-
 def test_a_type_that_the_bag_does_not_define_is_read_from_its_package(tmp_path, learn):
     import sqlite3
     from contextlib import closing

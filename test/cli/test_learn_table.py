@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from input_rig import FEATURE, SECOND, START, Rig, rosbags_message
 
 from sdrn_memory.cli.main import main
+from sdrn_memory.inputs.files.table_samples import Samples, find_columns, numbered_columns
+from sdrn_memory.inputs.files.table_times import find_time
 from sdrn_memory.inputs.files.tables import Table
 from sdrn_memory.memory import Memory
 from sdrn_memory.networks import Channel, RobustSDRN
@@ -27,9 +29,10 @@ ROWS = [
 
 def read(text):
     table = Table(io.StringIO(text, newline=""))
+    channels = {name: find_columns(table, name, None) for name in numbered_columns(table)}
     return [
         (row.stamp, {name: list(each) for name, each in row.sample.items()}, row.label, row.episode)
-        for row in table.rows(table.channels)
+        for row in Samples(table, channels, find_time(table))
     ]
 
 
@@ -79,24 +82,19 @@ def test_columns_are_ordered_by_number_and_times_are_exact():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("1.75", "", "row 3, column pose_0: the cell is empty"),
-        ("1.75", "#N/A", "row 3, column pose_0: '#N/A' is not a plain number"),
-        ("1.75", "nan", "row 3"),
-        ("1.75", "1e999", "row 3"),
+        ("1.75", "#REF!", "row 3, column pose_0: '#REF!' is not a plain number"),
         ("1.75", "1,75", "row 3: it has 8 cells, but the header has 7"),
         ("1.75", '"1,750"', "row 3, column pose_0: the ',' in 1,750 may mark decimals or"),
         ("1.5", '"1,500"', "row 2, column pose_0: the ',' in 1,500 may mark decimals or"),
         ("0.5", "12:00:01", "row 3, column time"),
-        ("0.5", "1700000000000", "too large for a time in seconds"),
+        ("0.5", "1e30", "too large for a time"),
         ("pour,first\n0.5", 'pour,"first\n0.5', "row 2"),
         ("pose_1", "pose_2", "row 1: column pose_1 is missing"),
         ("pose_1", "pose_0", "two columns pose_0"),
-        ("step", "speed", "row 2: column 'speed' holds numbers"),
-        (CLEAN, "x,y\n1,2\n", "no header with columns named <channel>_<i>"),
         (CLEAN, "", "no header"),
         (CLEAN, "x_0\n", "no rows"),
     ],
-    ids=range(16),
+    ids=range(11),
 )
 def test_a_fault_names_its_row_and_leaves_no_file(tmp_path, learn, old, new, cause):
     code, printed = learn(CLEAN.replace(old, new))
@@ -104,8 +102,44 @@ def test_a_fault_names_its_row_and_leaves_no_file(tmp_path, learn, old, new, cau
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 
-def test_other_encodings_are_refused_with_the_remedy(learn):
-    assert "CSV UTF-8" in learn(CLEAN, encoding="utf-16")[1]
+@pytest.mark.parametrize("cell", ["", "nan", "-inf", "#N/A", "1e999", "NULL"])
+def test_a_missing_reading_is_skipped_and_counted(tmp_path, learn, cell):
+    code, printed = learn(CLEAN.replace("1.5", cell))
+    assert (code, "3 samples" in printed, "1 row (row 2)" in printed) == (0, True, True), printed
+    with Memory.read(tmp_path / "memory.db") as memory:
+        assert memory.events()[-1].features["pose"].tolist() == [9, 8]
+
+
+@pytest.mark.parametrize("end", ["1,2.", "1,2.\0\0\0\0"])
+def test_a_last_row_that_was_cut_is_skipped_and_counted(learn, end):
+    code, printed = learn(CLEAN + end)
+    assert (code, "3 samples" in printed, "1 row (row 5)" in printed) == (0, True, True), printed
+
+
+def test_many_short_rows_are_refused(learn):
+    assert "row 5: it and 1 more have fewer than 7 cells" in learn(CLEAN + "1,2\n1,2\n")[1]
+
+
+@pytest.mark.parametrize("text", [CLEAN.replace("step", "speed"), "x,y\n1,2\n"])
+def test_other_columns_of_numbers_get_a_config_and_no_memory(tmp_path, learn, text):
+    code, printed = learn(text)
+    assert (code, "columns: [" in printed, "nothing was learned" in printed) == (1, True, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_needs_the_option_that_the_refusal_names(tmp_path, learn, encoding):
+    text = CLEAN.replace("pour", "Küche")
+    assert "--encoding" in learn(text, encoding=encoding)[1]
+    assert learn(text, "--encoding", encoding, encoding=encoding)[0] == 0
+    with Memory.read(tmp_path / "memory.db") as memory:
+        assert memory.episodes()[0].label == "Küche"
+
+
+def test_a_bad_setting_names_the_config_and_not_the_table(tmp_path, learn):
+    (config := tmp_path / "params.yaml").write_text("/**: {ros__parameters: {vigilance: '0.9'}}")
+    printed = learn(CLEAN, "--config", str(config))[1]
+    assert ("params.yaml: vigilance" in printed, "t.csv" in printed) == (True, False)
 
 
 def test_episodes_and_their_labels_are_kept(tmp_path, learn):

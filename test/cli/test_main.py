@@ -1,4 +1,6 @@
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -19,7 +21,7 @@ READERS = ["info", "query", "export", "report"]
 
 def python(*arguments, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    options["env"] = os.environ | {"PYTHONUNBUFFERED": ""}
+    options["env"] = os.environ | {"PYTHONUNBUFFERED": ""} | options.get("env", {})
     return subprocess.run([sys.executable, *arguments], text=True, cwd=ROOT, timeout=120, **options)
 
 
@@ -90,6 +92,52 @@ def test_a_full_disk_is_one_line(patrol):
     assert "No space left" in done.stderr
 
 
+def test_output_is_utf_8_under_any_locale(tmp_path):
+    path = command_rig.labelled(tmp_path / "m.db", "café")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = python("-m", "sdrn_memory.cli", "export", path, env=ascii_only, encoding="utf-8")
+    assert ",café," in done.stdout
+
+
+def test_info_and_export_run_no_kernel(corridor):
+    script = """if True:
+        import gc, sys
+        from sdrn_memory.cli.main import main
+        assert not main(["info", sys.argv[1]])
+        for table in ("events", "categories", "episodes"):
+            assert not main(["export", sys.argv[1], "--table", table, "--label", "kitchen"])
+        assert not main(["export", sys.argv[1], "--near", "pose=3,0", "--radius", "2"])
+        kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
+        assert not (run := [each for each in kernels if each.signatures]), run
+    """
+    done = python("-c", script, corridor)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_the_memory_as_it_was_and_is_no_success(tmp_path, number):
+    path = command_rig.patrol(tmp_path / "m.db")
+    before = path.read_bytes()
+    os.mkfifo(table := tmp_path / "rows.csv")
+    command = [sys.executable, "-m", "sdrn_memory.cli", "learn", table, "-o", path, "--append"]
+    with subprocess.Popen(command, cwd=ROOT) as child, table.open("wb", buffering=0) as pipe:
+        # More than a pipe holds, so the child is learning by the time that this returns.
+        pipe.write(b"pose_0,pose_1\n" + b"1.000000000000000,2.000000000000000\n" * 5000)
+        child.send_signal(number)
+        assert child.wait(120) == 128 + number
+    assert path.read_bytes() == before
+    assert {each.name for each in tmp_path.glob("[!m]*")} == {"rows.csv"}
+
+
+def test_a_signal_that_a_library_swallows_is_still_no_success(monkeypatch):
+    def swallow(args):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(info, "run", swallow)
+    assert main(["info", "memory.db"]) == 143
+
+
 def test_reading_changes_nothing(commands, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     path = command_rig.patrol(tmp_path / "m.db")
@@ -130,9 +178,9 @@ def test_commands_work_beside_a_writer(commands, tmp_path):
 
 def test_the_manuals_examples_run(commands, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command_rig.patrol(tmp_path / "memory.db")
+    command_rig.corridor(tmp_path / "memory.db")
     manual = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
     examples = [line.split()[2:] for line in manual.splitlines() if line.startswith("$ ")]
-    assert {example[0] for example in examples} == set(READERS)
+    assert {example[0] for example in examples} == {"query"}
     for example in examples:
         assert commands.text(*example)

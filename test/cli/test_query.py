@@ -67,6 +67,57 @@ def test_episodes_by_a_sequence(commands, patrol, tmp_path):
     assert commands.json("query", patrol, "--episodes", *from_file) == hits
 
 
+def test_episodes_take_filters(commands, patrol):
+    hits = commands.json("query", patrol, "--episodes", "--cue", "pose=0,0", "--label", "night")
+    assert [hit["episode"]["id"] for hit in hits] == [1]
+    assert commands.json("query", patrol, "--episodes", "--cue", "pose=0,0", "--no-marked") == []
+
+
+def test_an_event_has_the_keys_that_programs_know(commands, patrol):
+    keys = "id category label episode start end count features in_progress"
+    assert list(commands.json("query", patrol)[0]["event"]) == keys.split()
+
+
+def test_a_least_score_leaves_poor_matches_out(commands, patrol):
+    assert ids(commands.json("query", patrol, "--cue", "pose=0,10", "--min-score", 0.9)) == [5, 3]
+
+
+def test_the_likely_outcome_of_an_attempt(commands, patrol):
+    steps = ["--cue", "pose=0,0", "--cue", "pose=0,10", "--cue", "pose=10,10"]
+    chances = commands.json("query", patrol, "--outcomes", *steps)
+    assert chances[0]["outcome"] == "blocked"
+    assert sum(each["probability"] for each in chances) == pytest.approx(1)
+
+
+class TestCorridor:
+    def test_a_label_is_located_where_it_was_given(self, commands, corridor):
+        (found,) = commands.json("query", corridor, "--locate", "kitchen")
+        assert found["position"] == pytest.approx([20, 0, 0], abs=1)
+        assert found["heading"] == pytest.approx(0)
+        (by_id,) = commands.json("query", corridor, "--locate", found["category"])
+        assert by_id["category"] == found["category"]
+        assert "heading" in commands.text("query", corridor, "--locate", "kitchen")
+        assert "attic" in commands.error("query", corridor, "--locate", "attic")
+
+    def test_words_are_found(self, commands, corridor):
+        best = commands.json("query", corridor, "--text", "coffee")[0]
+        assert best["words"] == ["a coffee machine"]
+        assert "a coffee machine" in commands.text("query", corridor, "--text", "coffee")
+        assert commands.json("query", corridor, "--text", "coffee", "--episode", 2) == []
+
+    def test_the_box_of_the_last_lap_is_a_change(self, commands, corridor):
+        changes = commands.json("query", corridor, "--changes")
+        assert {(each["channel"], each["event"]["episode"]) for each in changes} == {("scan", 2)}
+        assert changes[0]["position"][:2] == pytest.approx([12, 1], abs=0.6)
+        assert "seen before" in commands.text("query", corridor, "--changes")
+        assert commands.json("query", corridor, "--changes", "--episode", 1) == []
+
+    def test_the_end_of_the_last_lap_repeats_an_earlier_end(self, commands, corridor):
+        (hit,) = commands.json("query", corridor, "--revisit")
+        assert hit["event"]["episode"] < 2
+        assert hit["event"]["features"]["pose"][0] == pytest.approx(30, abs=2)
+
+
 def test_episodes_like_a_stored_one(commands, patrol):
     assert [hit["episode"]["id"] for hit in commands.json("query", patrol, "--like", 2)] == [0, 1]
 
@@ -104,10 +155,13 @@ def test_the_event_in_progress_counts(commands, tmp_path):
         (["--cue", "pose=1,2", "--cue", "pose=3,4"], "--episodes"),
         (["--episodes", "--cue", "pose=1,2", "--cue", "pose=3"], "2 values, and then 1"),
         (["--episodes"], "needs --cue"),
-        (["--episodes", "--cue", "pose=1,2", "--label", "day"], "filters"),
+        (["--locate", "kitchen", "--label", "day"], "no filters"),
+        (["--changes", "--text", "box"], "no --text"),
+        (["--image", "door.jpg"], "camera channel"),
+        (["--cue", "pose=1,2", "--min-score", 2], "min_score"),
         (["--like", 9], "no episode 9"),
         (["--like", 2, "--channel", "look"], "--channel look"),
-        (["--next", "--cue", "pose=1,2"], "no cue"),
+        (["--next", "--cue", "pose=1,2"], "no --cue"),
         (["--next", "--episode", 0], "no filter"),
         (["--next", "--category", 0, "--category", 1], "one --category"),
         (["--near", "pose=1,2"], "--radius"),

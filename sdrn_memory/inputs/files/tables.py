@@ -1,144 +1,120 @@
-"""Reads a CSV of samples: `<channel>_<i>` columns, and optional `time`, `label` and `episode`."""
+"""Reads a text table: finds its delimiter and header, and gives its cells as numbers."""
 
 import csv
+import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from decimal import Decimal
-from itertools import chain, groupby, islice
-from operator import attrgetter
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
-from sdrn_memory.core.limits import SECOND
-from sdrn_memory.inputs.options import Sample
-from sdrn_memory.inputs.sync.stamps import StampChecker
-from sdrn_memory.memory import Memory
+from sdrn_memory.core.times import DATE
 
-_NAMED_COLUMNS = ("time", "label", "episode", "step")
-_FEATURE_COLUMN = re.compile(r"([\w-]+)_([0-9]{1,6})")
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,3})?")
+NUMBER = re.compile(r"[-+−]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+−]?[0-9]{1,3})?")
+CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):(\d\d):(\d\d)(?:[.,:](\d+))?")
+NUMBERED = re.compile(r"([\w-]+)_([0-9]{1,6})")
+"""`<channel>_<i>`, the layout that needs no config."""
+TRUTH = {"true": "1", "false": "0"}
+
+_MISSING = re.compile(r"|-|[-+]?nan|[-+]?inf(inity)?|#?n/?a|<na>|nat|null|none", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,'’\s])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
-_MAX_TITLE_ROWS = 100
-_MAX_SECONDS = 9e9  # In nanoseconds, this fits 64 bits.
+_UNIT = re.compile(r"\s*[\[(]([^\[(]*[^\d\[(][^\[(]*|)[\])]$")
+_TOP_LINES = 200
+_SNIFFED_CHARACTERS = 1000
 
 
-class Row(NamedTuple):
-    """One row of a table. `line` counts from 1, and `stamp` is in nanoseconds."""
+def is_missing(cell: str) -> bool:
+    """Whether a cell is one of the ways in which programs write "no reading"."""
+    return bool(_MISSING.fullmatch(cell.strip()))
 
-    line: int
-    stamp: int
-    sample: Sample
-    label: str
-    episode: str
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number in some locale, or true or false."""
+    cell = cell.strip()
+    return bool(NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) or cell.lower() in TRUTH
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a time, and so no column's name."""
+    return is_number(cell) or bool(DATE.fullmatch(cell.strip()) or CLOCK.fullmatch(cell.strip()))
+
+
+def without_unit(name: str) -> str:
+    """`acc_x` from `acc_x [m s^-2]`."""
+    return _UNIT.sub("", name) or name
 
 
 class Table:
-    """A CSV whose header has been read. ValueError names the row and the cause of any fault.
+    """A table whose header has been read. ValueError names the row and the cause of any fault.
 
     Attributes:
-        channels: The columns of each channel, in the order of their numbers.
-        ignored: Columns of text that have no part in the layout.
+        names: Each column's; "column 3" where the header has none.
+        units: Each column's, from its name or a row of units; or "".
+        top: The first rows of data.
+        line: The number of the row last given, from 1.
+        cut_rows: The numbers of the rows that were passed over for having too few cells.
     """
 
     def __init__(self, lines: Iterable[str]) -> None:
-        self.ignored: set[str] = set()
-        lines = iter(lines)
-        top = list(islice(lines, _MAX_TITLE_ROWS))
-        self._title_rows, self._delimiter = _find_header(top)
-        rest = chain(top[self._title_rows :], lines)
-        self._reader = csv.reader(
-            rest, delimiter=self._delimiter, skipinitialspace=True, strict=True
-        )
-        self._line = self._title_rows + 1
-        self._records = self._read_records()
-        self._header = [name.strip() for name in next(self._records)]
-        while not self._header[-1]:
-            self._header.pop()
-        self._named: dict[str, int] = {}
-        self._others: list[int] = []
-        self.channels = self._sort_columns()
+        self.cut_rows: list[int] = []
         self._decimal_mark = ""
+        lines = (line.strip("\0") for line in lines)  # A power cut leaves NULs at the end.
+        top = list(islice(lines, _TOP_LINES))
+        self._delimiter = max(",;\t| ", key=lambda each: _characters_in_values(top, each))
+        rows = [_split(line, self._delimiter) for line in top]
+        at, self._header = _find_header(rows)
+        self.line = at + 1
+        self.names = [" ".join(name.split()) for name in self._header]
+        self.units = [unit[1] if (unit := _UNIT.search(name)) else "" for name in self.names]
+        for column, name in enumerate(self.names):
+            if not name or name in self.names[:column]:
+                if NUMBERED.fullmatch(name) or name.lower() in ("time", "label", "episode"):
+                    raise self.fault(f"there are two columns {name}")
+                self.names[column] = f"column {column + 1}"
+        self._start = at + 1 if any(self._header) else at
+        below = rows[self._start] if self._start < len(rows) else []
+        if _is_units_row(below):
+            given = (cell.strip("[]()") for cell in chain(below, [""] * len(self.units)))
+            self.units = [new or old for old, new in zip(self.units, given, strict=False)]
+            self._start += 1
+        self.top = [
+            row
+            for row in rows[self._start :]
+            if len(row) >= len(self.names) and not self._is_filler(row)
+        ]
+        self._lines = chain(top[self._start :], lines)
 
-    @property
-    def has_episodes(self) -> bool:
-        """Whether there is an `episode` column."""
-        return "episode" in self._named
-
-    def rows(self, channels: Iterable[str]) -> Iterator[Row]:
-        """The rows, with these channels. With no `time` column they are a second apart."""
-        columns = [(name, self.channels[name]) for name in channels]
-        time, label, episode = map(self._named.get, ("time", "label", "episode"))
-        width, count, current = len(self._header), 0, ""
-        for cells in self._records:
-            if not "".join(cells).strip() or self._repeats_header(cells):
-                continue
-            if len(cells) != width or self._others:
-                self._check_shape(cells)
-            sample = {}
-            for name, indices in columns:
-                if vector := self._vector(cells, indices):
-                    sample[name] = vector
-            if episode is not None:  # A spreadsheet saves merged cells in their first row only.
-                current = cells[episode].strip() or current
-            stamp = count * SECOND if time is None else self._stamp(cells, time)
-            count += 1
-            if sample:
-                text = "" if label is None else cells[label].strip()
-                yield Row(self._line, stamp, sample, text, current)
-
-    def _read_records(self) -> Iterator[list[str]]:
+    def rows(self) -> Iterator[list[str]]:
+        """The cells of each row of data. It can be called once."""
+        lines = map(_single_spaced, self._lines) if self._delimiter == " " else self._lines
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        self.line, width, count = self._start + 1, len(self.names), 0
         try:
-            for cells in self._reader:
-                yield cells
-                self._line = self._title_rows + self._reader.line_num + 1
+            for cells in reader:
+                if self._is_filler(cells):
+                    pass
+                elif len(cells) < width:
+                    self.cut_rows.append(self.line)
+                elif len(cells) > width and "".join(cells[width:]).strip():
+                    raise self.fault(f"it has {len(cells)} cells, but the header has {width}")
+                else:
+                    count += 1
+                    yield cells
+                self.line = self._start + reader.line_num + 1
         except csv.Error as error:
-            raise self._fault(f"{error}; is a quote left open?") from None
+            raise self.fault(f"{error}; is a quote left open?") from None
+        if len(self.cut_rows) > 1 + count // 10:
+            self.line = self.cut_rows[0]
+            raise self.fault(f"it and {len(self.cut_rows) - 1} more have fewer than {width} cells")
 
-    def _fault(self, cause: str, column: int | None = None) -> ValueError:
-        where = "" if column is None else f", column {self._header[column]}"
-        return ValueError(f"row {self._line}{where}: {cause}")
+    def fault(self, cause: str, column: int | None = None) -> ValueError:
+        """An error that names the present row."""
+        where = "" if column is None else f", column {self.names[column]}"
+        return ValueError(f"row {self.line}{where}: {cause}")
 
-    def _sort_columns(self) -> dict[str, list[int]]:
-        numbered: dict[str, dict[int, int]] = {}
-        for column, name in enumerate(self._header):
-            if feature := _FEATURE_COLUMN.fullmatch(name):
-                first = numbered.setdefault(feature[1], {}).setdefault(int(feature[2]), column)
-            elif name.lower() in _NAMED_COLUMNS:
-                first = self._named.setdefault(name.lower(), column)
-            else:
-                first = column
-                if name or column:  # pandas and R write row numbers in a nameless first column.
-                    self._others.append(column)
-            if first != column:
-                raise self._fault(f"there are two columns {name}")
-        for name, indices in numbered.items():
-            missing = set(range(min(*indices, 1), max(indices))) - set(indices)
-            if missing:
-                raise self._fault(f"column {name}_{min(missing)} is missing")
-        return {name: [each[i] for i in sorted(each)] for name, each in numbered.items()}
-
-    def _repeats_header(self, cells: list[str]) -> bool:
-        header = self._header
-        return cells[0].strip() == header[0] and [c.strip() for c in cells[: len(header)]] == header
-
-    def _check_shape(self, cells: list[str]) -> None:
-        width = len(self._header)
-        if len(cells) < width or "".join(cells[width:]).strip():
-            raise self._fault(f"it has {len(cells)} cells, but the header has {width}")
-        for column in self._others:
-            name, text = self._header[column], cells[column].strip()
-            if name not in self.ignored and _NUMBER.fullmatch(text):
-                raise self._fault(
-                    f"column {name or column + 1!r} holds numbers, but is not time, label, episode "
-                    "or step: name it <channel>_0 to learn from it, or remove it"
-                )
-            if text:
-                self.ignored.add(name)
-
-    def _vector(self, cells: list[str], columns: list[int]) -> "array[float] | None":
-        """None if all the channel's cells are empty."""
+    def vector(self, cells: list[str], columns: Sequence[int]) -> "array[float] | None":
+        """These cells' numbers, not finite where a reading is missing; None if all are empty."""
         texts = [cells[column] for column in columns]
         if self._decimal_mark != ",":
             try:
@@ -147,26 +123,23 @@ class Table:
                 pass
         if not "".join(texts).strip():
             return None
-        return array("d", [float(self._number(cells, column)) for column in columns])
+        return array("d", [float(self.number(cells, column)) for column in columns])
 
-    def _stamp(self, cells: list[str], column: int) -> int:
-        seconds = Decimal(self._number(cells, column))
-        if abs(seconds) > _MAX_SECONDS:
-            raise self._fault(f"{cells[column]} is too large for a time in seconds", column)
-        return round(seconds * SECOND)
-
-    def _number(self, cells: list[str], column: int) -> str:
+    def number(self, cells: list[str], column: int) -> str:
         """The cell as Python writes numbers. A file has one decimal mark throughout."""
         text = cells[column].strip().replace("−", "-")
-        if not _NUMBER.fullmatch(text):
+        if not NUMBER.fullmatch(text):
+            if is_missing(text):
+                return text if "inf" in text.lower() else str(math.nan)
+            if text.lower() in TRUTH:
+                return TRUTH[text.lower()]
             if not (grouped := _GROUPED.fullmatch(text)):
-                cause = f"{text[:40]!r} is not a plain number" if text else "the cell is empty"
-                raise self._fault(cause, column)
+                raise self.fault(f"{text[:40]!r} is not a plain number", column)
             text = text.replace(grouped[1], "")
         mark = "," if "," in text else "." if "." in text else self._decimal_mark
         if mark != self._decimal_mark:
             if self._decimal_mark or (self._delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text)):
-                raise self._fault(
+                raise self.fault(
                     f"the {mark!r} in {text} may mark decimals or thousands: save numbers with "
                     "one decimal mark and no thousands separator",
                     column,
@@ -174,60 +147,89 @@ class Table:
             self._decimal_mark = mark
         return text.replace(",", ".")
 
-
-def _find_header(top: list[str]) -> tuple[int, str]:
-    """The header's index and delimiter. It is the row with the most feature columns."""
-    best, found = 0, (0, ",")
-    for index, line in enumerate(top):
-        for delimiter in ",;\t|":
-            cells = [cell.strip().strip('"').strip() for cell in line.split(delimiter)]
-            if best and all(map(_NUMBER.fullmatch, cells[:2])):
-                return found
-            features = sum(_FEATURE_COLUMN.fullmatch(cell) is not None for cell in cells)
-            named = sum(cell.lower() in _NAMED_COLUMNS for cell in cells)
-            if features and features + named > best and not any(map(_NUMBER.fullmatch, cells)):
-                best, found = features + named, (index, delimiter)
-    if not best:
-        raise ValueError(
-            "row 1: no header with columns named <channel>_<i>, such as pose_0, pose_1"
-        )
-    return found
+    def _is_filler(self, cells: list[str]) -> bool:
+        """Whether it is an empty row, a comment, or the header again."""
+        first = cells[0].strip() if cells else ""
+        if first[:1].isdigit() and first != self._header[0]:
+            return False
+        if _is_comment(cells) or not "".join(cells).strip():
+            return True
+        return _as_names(cells)[: len(self._header)] == self._header
 
 
-def learn_rows(memory: Memory, rows: Iterable[Row], has_episodes: bool) -> None:
-    """Observe the rows. An episode takes its rows' commonest label, or else its own name."""
-
-    def observe(row: Row) -> None:
-        try:
-            memory.observe(row.stamp, row.sample)
-        except ValueError as error:
-            raise ValueError(f"row {row.line}: {error}") from None
-
-    if not has_episodes:
-        _split_at_jumps(rows, observe, memory.split_episode)
-        return
-    for name, run in groupby(rows, attrgetter("episode")):
-        labels: Counter[str] = Counter()
-        memory.begin_episode()
-        for row in run:
-            observe(row)
-            if row.label:
-                labels[row.label] += 1
-        try:
-            memory.end_episode(label=max(labels, key=labels.__getitem__, default=name))
-        except ValueError as error:
-            raise ValueError(f"row {row.line}: {error}") from None
+def _single_spaced(line: str) -> str:
+    return " ".join(line.split())
 
 
-def _split_at_jumps(
-    rows: Iterable[Row], observe: Callable[[Row], None], split: Callable[[], object]
-) -> None:
-    def sink(_stamp: int | None, _received: int, row: Row, jumped: bool) -> None:
-        if jumped:
-            split()
-        observe(row)
+def _split(line: str, delimiter: str) -> list[str]:
+    line = _single_spaced(line) if delimiter == " " else line
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:  # It is reported when its turn comes.
+        cells = []
+    return [cell.strip() for cell in cells]
 
-    checker = StampChecker(sink)
-    for row in rows:
-        checker.add(row.stamp + 2**63, 0, row)  # In a table, zero and below are ordinary times.
-    checker.expire(None)
+
+def _characters_in_values(lines: list[str], delimiter: str) -> float:
+    """The right delimiter makes most of the text into numbers and times."""
+    rows = (_split(line[:_SNIFFED_CHARACTERS], delimiter) for line in lines)
+    count = sum(len(cell.strip(",")) + 1 for row in rows for cell in row if is_value(cell))
+    return count * (0.6 if delimiter == " " else 1)  # Spaces also stand beside other delimiters.
+
+
+def _is_comment(cells: list[str]) -> bool:
+    first = cells[0].strip() if cells else ""
+    if not first.startswith(("#", "%")) or is_missing(first):
+        return False
+    return first[1:2] in ("", " ", "#") or not any(map(is_value, cells))
+
+
+def _as_names(cells: list[str]) -> list[str]:
+    """NumPy and others write the header as a comment."""
+    names = [cell.strip() for cell in cells]
+    if names and names[0].startswith("#"):
+        names[:1] = filter(None, [names[0].lstrip("# ")])
+    return names
+
+
+def _is_units_row(cells: list[str]) -> bool:
+    words = [cell for cell in cells if not is_missing(cell)]
+    return bool(words) and not _is_comment(cells) and not any(map(is_value, words))
+
+
+def _find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
+    """The index and cells of the row that names the most columns; with none, the first of data."""
+    data = {at: row for at, row in enumerate(rows) if any(map(is_value, row))}
+    data = {at: row for at, row in data.items() if not _is_comment(row)}
+    filled = Counter(column for row in data.values() for column, c in enumerate(row) if is_value(c))
+    numeric = [column for column, count in filled.items() if 2 * count > len(data)] or [*filled]
+    ranked = []
+    for at, row in enumerate(rows):
+        names = _as_names(row)
+        if at in data and not (at == 0 and _numbers_its_columns(rows)):
+            continue
+        named = sum(bool(names[column]) for column in numeric if column < len(names))
+        if any(names) and 2 * named >= len(numeric):
+            fits = any(len(each) == len(names) for each in data.values())
+            known = sum(bool(NUMBERED.fullmatch(n) or "time" in n.lower()) for n in names)
+            if not _is_comment(row) or fits or known:
+                ranked.append((fits, known, len(set(names) - {""}), -at))
+    if ranked and (not data or -max(ranked)[-1] < max(data)):
+        at = -max(ranked)[-1]
+        header = _as_names(rows[at])
+        while not header[-1] and len(header) - 1 not in filled:
+            header.pop()
+        return at, header
+    if not data:
+        raise ValueError("row 1: there is no header, and there are no rows of numbers")
+    full = {at: row for at, row in data.items() if max(numeric) < len(row)}
+    first = min(full, key=lambda at: (not all(full[at][column] for column in numeric), at))
+    return first, [""] * Counter(map(len, full.values())).most_common(1)[0][0]
+
+
+def _numbers_its_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row is `time,0,1,2`, as pandas writes the columns of an array."""
+    numbers = [cell for cell in rows[0] if is_value(cell)]
+    if len(numbers) < 2 or numbers != [str(i) for i in range(len(numbers))]:
+        return False
+    return any(not cell.isdecimal() for row in rows[1:] for cell in row if is_value(cell))

@@ -1,4 +1,4 @@
-"""Where `query` gets its cue: from the command line, a CSV file or a stored episode."""
+"""Where `query` gets its cue: from the command line, a CSV file, an image or a stored episode."""
 
 import argparse
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from sdrn_memory.cli.filters import parse_vector
+from sdrn_memory.inputs.files.table_samples import Samples, find_columns, numbered_columns
+from sdrn_memory.inputs.files.table_times import TimeColumn
 from sdrn_memory.inputs.files.tables import Table
 from sdrn_memory.memory import MAX_CUE_LENGTH, Memory
 
@@ -20,19 +22,30 @@ def given_steps(args: argparse.Namespace) -> Steps:
     """The steps of --cue or --cue-file; empty if there is neither."""
     if args.cue_file:
         try:
-            return _file_steps(args.cue_file, args.channel)
+            return _file_steps(args.cue_file, args.channel or ())
         except UnicodeDecodeError:
             raise ValueError(f"{args.cue_file} is not UTF-8 text: save it as CSV UTF-8") from None
         except ValueError as error:
             raise ValueError(f"{args.cue_file}: {error}") from None
     steps: Steps = {}
-    for text in args.cue:
+    for text in args.cue or ():
         name, values = parse_vector("--cue", text)
         earlier = steps.setdefault(name, [])
         if earlier and len(earlier[0]) != len(values):
             raise ValueError(f"--cue {name} has {len(earlier[0])} values, and then {len(values)}")
         earlier.append(values)
     return steps
+
+
+def image_cue(memory: Memory, args: argparse.Namespace) -> dict[str, Any]:
+    """--image, for the --channel or else the first camera; empty if there is none."""
+    if not args.image:
+        return {}
+    cameras = [name for name, layout in memory.layouts.items() if layout.get("model")]
+    if not cameras:
+        raise ValueError("--image needs a memory with a camera channel")
+    _check_channels(args.channel or (), cameras)
+    return dict.fromkeys(args.channel or cameras[:1], args.image)
 
 
 def episode_steps(memory: Memory, episode: int, channels: Sequence[str]) -> Steps:
@@ -54,8 +67,14 @@ def episode_steps(memory: Memory, episode: int, channels: Sequence[str]) -> Step
 def _file_steps(path: Path, channels: Sequence[str]) -> Steps:
     with path.open(encoding="utf-8-sig", newline="") as file:
         table = Table(file)
-        _check_channels(channels, table.channels)
-        rows = list(islice(table.rows(channels or table.channels), MAX_CUE_LENGTH + 1))
+        if not (available := numbered_columns(table)):
+            raise ValueError("a cue needs columns named <channel>_<i>, such as pose_0, pose_1")
+        _check_channels(channels, available)
+        columns = {name: find_columns(table, name, None) for name in channels or available}
+        samples = Samples(table, columns, TimeColumn((), "", False))
+        rows = list(islice(samples, MAX_CUE_LENGTH + 1))
+    if lines := [*table.cut_rows, *(each[0] for each in samples.skipped.values())]:
+        raise ValueError(f"row {min(lines)}: a number is missing")
     if not 0 < len(rows) <= MAX_CUE_LENGTH:
         raise ValueError(f"a cue needs 1 to {MAX_CUE_LENGTH} rows of numbers under the header")
     for row in rows:

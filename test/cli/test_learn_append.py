@@ -1,0 +1,106 @@
+"""`sdrn-memory learn --append`, and several inputs at once."""
+
+import shutil
+
+import pytest
+from bag_rig import poses, write_mcap
+from input_rig import START, write_bag
+
+from sdrn_memory import Memory
+from sdrn_memory.cli.main import main
+
+DAY = 86_400
+
+
+@pytest.fixture
+def monday(tmp_path):
+    return write_mcap(tmp_path / "monday.mcap", poses())
+
+
+@pytest.fixture
+def sunday(tmp_path):
+    return write_mcap(tmp_path / "sunday.mcap", poses(start=START - DAY, side=0.1))
+
+
+def test_an_older_bag_keeps_ids_and_labels_and_is_not_the_latest(
+    tmp_path, learner, commands, monday, sunday
+):
+    learner.run(monday)
+    commands.text("label", learner.output, 0, "dock")
+    before = learner.events()
+    assert "120 samples" in learner.run(sunday, "--append", "--robot", "rover")
+    now = learner.events(since=START * 10**9)
+    assert [(e.id, e.start, e.count) for e in now] == [(e.id, e.start, e.count) for e in before]
+    assert {event.episode for event in learner.events(label="dock")} == {0, 1}
+    assert commands.json("query", learner.output)[0]["event"]["id"] == before[-1].id
+    assert {hit["robot"] for hit in commands.json("query", learner.output, "--episode", 1)} == {
+        "rover"
+    }
+    (snapshot,) = tmp_path.glob("*before-append*.db")
+    with Memory.read(snapshot) as old:
+        assert old.events() == before
+
+
+def test_several_bags_are_learned_by_date(learner, monday, sunday):
+    assert "2 episodes" in learner.run(monday, sunday)
+    assert learner.events(episode=0)[0].start == (START - DAY) * 10**9
+
+
+def test_the_pieces_of_a_split_bag_are_one_episode(tmp_path, learner):
+    halves = [write_mcap(tmp_path / f"{i}.mcap", list(poses())[i:][:30]) for i in (30, 0)]
+    assert "1 episodes" in learner.run(*halves)
+    assert "already holds it" in learner.run(halves[0], "--append")
+
+
+def test_the_same_recording_is_noticed_however_it_is_stored(tmp_path, learner, monday):
+    assert "same recording" in learner.run(monday, shutil.copy(monday, tmp_path / "copy.mcap"))
+    before = learner.output.read_bytes()
+    for path in (monday, write_bag(tmp_path / "converted", poses(), "db3")):
+        assert "already holds it" in learner.run(path, "--append")
+    assert (learner.output.read_bytes(), list(tmp_path.glob("*before*"))) == (before, [])
+
+
+def test_two_simulations_with_the_same_stamps_are_both_learned(tmp_path, learner):
+    for side in (0, 0.01):
+        learner.run(write_mcap(tmp_path / "sim.mcap", poses(start=1, side=side)), "--append")
+    assert learner.samples() == 120
+
+
+def test_a_forgotten_recording_can_be_learned_again(learner, commands, monday, sunday):
+    learner.run(monday, sunday)
+    commands.text("forget", learner.output, "--episode", 0)
+    learner.run(sunday, monday, "--append")
+    assert learner.samples() == 120
+
+
+def test_a_failure_changes_nothing(tmp_path, learner, monday, sunday):
+    learner.run(monday)
+    junk = [(START + DAY, "/pose", ("geometry_msgs/msg/PoseStamped", b"\0\1\0\0junk"))]
+    bad, before = write_bag(tmp_path / "bad", junk), learner.output.read_bytes()
+    assert "no sample could be made" in learner.run(sunday, bad, "--append", code=1)
+    with Memory.open(learner.output):
+        assert "locked" in learner.run(sunday, "--append", code=1)
+    assert learner.samples() == 60
+    assert not list(tmp_path.glob("*before*"))
+    assert len(before) == learner.output.stat().st_size
+
+
+def test_tables_keep_the_memorys_settings_and_are_not_doubled(tmp_path, learner, capsys):
+    def append(text):
+        (tmp_path / "t.csv").write_bytes(text.encode())
+        code = main(["learn", str(tmp_path / "t.csv"), "-o", str(learner.output), "--append"])
+        return code, "".join(capsys.readouterr())
+
+    first = "time,a_0\n0,1.5\n1,2.5\n"
+    (tmp_path / "t.csv").write_text(first)
+    learner.config.write_text("/**: {ros__parameters: {vigilance: 0.5}}")
+    learner.run(tmp_path / "t.csv")
+    assert "already holds it" in append(first)[1]
+    assert "already holds the samples" in append(first.replace("\n", "\r\n"))[1]
+    assert "4 samples" in append("time,b_0\n0,7\n1,8\n")[1]
+    with Memory.read(learner.output) as memory:
+        assert [(c.name, c.retired) for c in memory.network.channels] == [
+            ("a", False),
+            ("b", False),
+        ]
+        assert memory.network.settings()["vigilance"] == 0.5
