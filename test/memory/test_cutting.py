@@ -131,9 +131,9 @@ def test_on_any_lap_a_frame_is_in_an_event_of_its_own_object(path, data_dir, kin
     [
         ("embedding", 768, 0.002, 1),
         ("embedding", 768, 0.02, 3 * NOISE_EVENTS),
-        ("vector", 768, 0.01, 3 * NOISE_EVENTS),
-        ("vector", 1, 0.01, 3 * NOISE_EVENTS),
-        ("vector", 6, 0.01, 3 * NOISE_EVENTS),
+        ("vector", 768, 0.01, 10 * NOISE_EVENTS),
+        ("vector", 1, 0.01, 10 * NOISE_EVENTS),
+        ("vector", 6, 0.01, 10 * NOISE_EVENTS),
         ("place", 2, 0.03, 1),
         ("scan", 180, 0.02, 1),
     ],
@@ -172,7 +172,7 @@ def test_noise_on_a_border_makes_no_flood_but_a_lasting_change_ends_the_event(pa
 
 
 def test_once_the_noise_has_stopped_events_are_fine_again(path):
-    values = np.append(np.random.default_rng(0).normal(0.5, 0.2, 500), np.linspace(0, 1, 2000))
+    values = np.append(np.random.default_rng(0).normal(0.5, 0.2, 900), np.linspace(0, 1, 2000))
     events = events_of(path, one_category([Channel("x", scale=1)]), {"x": values})
     assert max(event.count for event in events[:-8]) > 400
     assert max(event.count for event in events[-8:]) < 210

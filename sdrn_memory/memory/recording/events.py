@@ -22,6 +22,7 @@ from sdrn_memory.memory.storage.rows import CELL, COUNT, ID, features_of, no_row
 from sdrn_memory.networks import Network, Step
 
 _SAMPLES_BETWEEN_MEASURES = 512
+_TIMES_TO_BE_SURE = 6
 _NO_CATEGORY = -2
 
 
@@ -133,7 +134,7 @@ class Recorder:
             record["turns"] = sees and record["size"] - record["measured"] in (2, 4, 6)
 
     def _start_afresh(self) -> None:
-        self._until_measure, self._latest = 0, []
+        self._until_measure, self._latest, self._times_found = 0, [], 0
         self._allow_for(NO_NOISE)
 
     def _measure(self) -> None:
@@ -157,7 +158,11 @@ class Recorder:
     def _look_for_noise(self) -> None:
         rows, self._latest = np.concatenate(self._latest), []
         categories = self._network.categories_of(rows[:, CELL])
-        self._allow_for(noise_in(rows, categories, self._channels, self._per_column.least))
+        noise = noise_in(rows, categories, self._channels, self._per_column.least)
+        self._times_found = self._times_found // 2 if noise is NO_NOISE else self._times_found + 1
+        self._allow_for(
+            NO_NOISE if noise.doubtful and self._times_found < _TIMES_TO_BE_SURE else noise
+        )
 
     def _allow_for(self, noise: Noise) -> None:
         limits, least, most, squared_steps, _ = self._per_column

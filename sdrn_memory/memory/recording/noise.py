@@ -18,6 +18,7 @@ from sdrn_memory.memory.recording.cutting import (
     SCAN,
     SLIGHT,
     TOLERANCE,
+    VECTOR,
     Records,
 )
 from sdrn_memory.memory.storage.rows import CELL, COUNT, features_of
@@ -30,15 +31,17 @@ _MOST_CORRELATION = 0.25
 class Noise(NamedTuple):
     """Each column's mean squared step, and for each channel how many times that a step may be.
 
-    `wavering` has a cell of each category among which the noise moves the robot.
+    `wavering` has a cell of each category among which the noise moves the robot. `doubtful`
+    noise is loud in a `vector`, which has no scale to tell it from data in no order.
     """
 
     squared_steps: Floats | float
     reaches: Floats | float
     wavering: tuple[int, ...]
+    doubtful: bool
 
 
-NO_NOISE = Noise(0.0, 0.0, ())
+NO_NOISE = Noise(0.0, 0.0, (), False)
 
 
 def noise_in(rows: Ints, categories: Ints, channels: Records, limits: Floats) -> Noise:
@@ -51,7 +54,7 @@ def noise_in(rows: Ints, categories: Ints, channels: Records, limits: Floats) ->
     brief = rows[:, COUNT] <= (NOISE_EVENTS if len(cells) == 1 else 2)
     if len(cells) > MOST_WAVERING or 4 * np.count_nonzero(brief) < len(rows):
         return NO_NOISE
-    squared_steps, reaches = np.zeros(len(limits)), np.zeros(len(channels))
+    squared_steps, reaches, doubtful = np.zeros(len(limits)), np.zeros(len(channels)), False
     for number, (kind, column, size) in enumerate(
         channels[["kind", "column", "measured"]].tolist()
     ):
@@ -73,7 +76,8 @@ def noise_in(rows: Ints, categories: Ints, channels: Records, limits: Floats) ->
         if np.isnan(reaches[number]) or (loud and things):
             return NO_NOISE
         squared_steps[place] = squares.mean() if kind == EMBEDDING else squares
-    return Noise(squared_steps, reaches, tuple(cells.values()) if len(cells) > 1 else ())
+        doubtful |= loud and kind == VECTOR
+    return Noise(squared_steps, reaches, tuple(cells.values()) if len(cells) > 1 else (), doubtful)
 
 
 def _white_noise(values: Floats, limits: Floats, each_counts: bool) -> tuple[Floats, float, bool]:
