@@ -143,6 +143,7 @@ def _tree(parts: list[_Coordinates], start: int, ids: Ints) -> tuple[Ints, Ints,
         ids[members],
         np.concatenate([part.origin for part in parts]),
         np.concatenate([part.scales for part in parts]),
+        coarse=parts[0].channel.kind == "embedding" and joined.shape[1] >= index_tree.WIDE,
     )
 
 

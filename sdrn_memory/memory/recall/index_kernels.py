@@ -3,11 +3,13 @@
 A distance is Σ ((coordinate − cue)·weight)², with `penalty` for each absent value.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
-from sdrn_memory.core.jit import bind, lean_kernel, sum_kernel
+from sdrn_memory.core.jit import bind, inline_kernel, lean_kernel, sum_kernel
 from sdrn_memory.memory.recall.index_tree import FAR, WIDE, Singles
 from sdrn_memory.memory.storage.rows import CHECK_SUM
 
@@ -25,19 +27,30 @@ def aim(
     return most
 
 
+@inline_kernel
+def _shares_any(centre: Any, weights: Singles) -> bool:
+    shares = False
+    for j in range(len(centre)):
+        shares |= weights[j] > 0 and not np.isnan(centre[j])
+    return shares
+
+
 @sum_kernel
 def rank_leaves(
-    centres: Singles, cue: Singles, weights: Singles, penalties: Singles, distances: Singles
-) -> None:
+    centres: Any, steps: Singles, cue: Singles, weights: Singles, penalties: Singles,
+    distances: Singles,
+) -> None:  # fmt: skip
     """The distance of each centre; infinite if it has no value that counts."""
     for leaf in range(len(centres)):
-        centre, total, shared = centres[leaf], np.float32(0), np.float32(0)
+        centre, step, total, lacking = centres[leaf], steps[leaf], np.float32(0), np.float32(0)
         for j in range(len(centre)):
-            difference = (centre[j] - cue[j]) * weights[j]
+            difference = (step * np.float32(centre[j]) - cue[j]) * weights[j]
             absent = np.isnan(centre[j])
             total += penalties[j] if absent else difference * difference
-            shared += np.float32(0) if absent else weights[j]
-        distances[leaf] = total if shared else np.inf
+            lacking += weights[j] if absent else np.float32(0)
+        distances[leaf] = total
+        if lacking and not _shares_any(centre, weights):
+            distances[leaf] = np.inf
 
 
 @lean_kernel
@@ -83,7 +96,7 @@ def _distance(offsets: Singles, weights: Singles, codes: NDArray[np.uint8], step
 
 @lean_kernel
 def scan_leaves(
-    words: Ints, lengths: Ints, leaves: Ints, record_words: int, centres: Singles, ids: Ints,
+    words: Ints, lengths: Ints, record_words: int, centres: Singles, ids: Ints,
     selected: Mask, cue: Singles, weights: Singles, penalties: Singles, scratch: Singles,
     found: Ints, distances: Singles, least: Singles,
 ) -> int:  # fmt: skip
@@ -93,8 +106,8 @@ def scan_leaves(
     """
     offsets, present = scratch[0], scratch[1]
     count = start = 0
-    for number in range(len(leaves)):
-        leaf, centre = words[start : start + lengths[number]], centres[leaves[number]]
+    for number in range(len(lengths)):
+        leaf, centre = words[start : start + lengths[number]], centres[number]
         start, check, penalty = start + lengths[number], 0, np.float32(0)
         for i in range(len(leaf)):
             check += leaf[i]
@@ -126,10 +139,11 @@ def warm_up() -> None:
     ints, floats, mask = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, np.bool_)
     vector, matrix = np.zeros(1, np.float32), np.zeros((1, 1), np.float32)
     bind(aim, floats, floats, floats, floats, vector, vector)
-    bind(rank_leaves, matrix, vector, vector, vector, vector)
+    for centres in (matrix, matrix.astype(np.int8)):
+        bind(rank_leaves, centres, vector, vector, vector, vector, vector)
     bind(select_members, ints, ints, np.zeros(1, np.int32), mask, mask)
     bind(
         scan_leaves,
-        ints, ints, ints, 0, matrix, ints, mask,
+        ints, ints, 0, matrix, ints, mask,
         vector, vector, vector, matrix, ints, vector, vector,
     )  # fmt: skip

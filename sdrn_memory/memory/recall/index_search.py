@@ -20,11 +20,13 @@ from sdrn_memory.memory.storage import index_tables
 from sdrn_memory.memory.storage.index_tables import Run
 from sdrn_memory.memory.storage.rows import words_of
 
-_HEADER_CACHE_BYTES = 160 << 20
+_HEADER_CACHE_BYTES = 64 << 20
+_LEAF_CACHE_BYTES = 48 << 20
 # In many dimensions a radius rules little out. Then a search ends once it has read this many
-# leaves, and this many times as many as it took to find the last of the best events.
-_LEAST_LEAVES = 40
+# leaves and events, and this many times as many leaves as it took to find the best events.
+_LEAST_LEAVES, _LEAST_EVENTS = 40, 600
 _PATIENCE = 2.5
+_ENTRY_BYTES = 150
 _ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
 _EVERY_MEMBER = np.zeros(0, np.bool_)
 
@@ -35,6 +37,24 @@ class Target(NamedTuple):
     point: Floats
     scales: Floats
     penalties: Floats
+
+
+class _Leaves:
+    """The leaves that were read lately. When they fill their room, it starts empty again."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, bytes] = {}
+        self._bytes = 0
+
+    def get(self, view: View, nodes: list[int]) -> list[bytes]:
+        kept = self._kept
+        if missing := [node for node in nodes if node not in kept]:
+            blobs = index_tables.nodes(view.db, missing)
+            kept.update(zip(missing, blobs, strict=True))
+            self._bytes += sum(map(len, blobs)) + _ENTRY_BYTES * len(blobs)
+            if self._bytes > _LEAF_CACHE_BYTES:
+                self._kept, self._bytes = {}, 0
+        return [kept[node] for node in nodes]
 
 
 class _Probe:
@@ -49,7 +69,7 @@ class _Probe:
         penalties[:] = target.penalties
         stretch = aim(target.point, target.scales, tree.origin, tree.scales, cue, weights)
         self.keys = np.empty(len(tree.radii), np.float32)
-        rank_leaves(tree.centres, cue, weights, penalties, self.keys)
+        rank_leaves(tree.centres, tree.steps, cue, weights, penalties, self.keys)
         self._selected = _EVERY_MEMBER
         if len(edges):
             self._selected, has_any = (np.zeros(len(a), np.bool_) for a in (tree.ids, tree.radii))
@@ -65,8 +85,9 @@ class _Probe:
         ids = np.empty(len(words) // record_words, np.int64)
         distances, least = np.empty(len(ids), np.float32), np.empty(len(leaves), np.float32)
         cue, weights, penalties = self._vectors[:3]
+        centres = np.multiply(tree.centres[leaves], tree.steps[leaves, None], dtype=np.float32)
         count = scan_leaves(
-            words, lengths, leaves, record_words, tree.centres, tree.ids, self._selected,
+            words, lengths, record_words, centres, tree.ids, self._selected,
             cue, weights, penalties, self._vectors[3:], ids, distances, least,
         )  # fmt: skip
         if count < 0:
@@ -106,7 +127,7 @@ class Search:
         """The nearest `count + spare` events, and the distance of the last; inf if that is all."""
         ids, distances = np.empty(0, np.int64), np.empty(0, np.float32)
         read, leasts = np.isinf(self._keys), []
-        horizon, done = np.inf, 0
+        horizon, done, scanned = np.inf, 0, 0
         wanted = (_LEAST_LEAVES if self._is_wide else 4) + (count + spare) // 16
         while done < wanted and len(leaves := np.flatnonzero((self._bounds <= horizon) & ~read)):
             keys, batch = self._keys[leaves], wanted - done
@@ -116,6 +137,7 @@ class Search:
             leaves = leaves[keys.argsort(kind="stable")[:batch]]
             found, far, least = self._scan(leaves)
             read[leaves], done = True, done + len(leaves)
+            scanned += len(found)
             ids, distances = np.concatenate([ids, found]), np.concatenate([distances, far])
             leasts.append(least)
             if len(ids) < count + spare:
@@ -128,7 +150,7 @@ class Search:
             # Among equals, one more leaf is of no use.
             least = np.concatenate(leasts)
             useful = np.flatnonzero(least < distances[count - 1]).max(initial=0) + 1
-            wanted = max(_LEAST_LEAVES, int(_PATIENCE * useful))
+            wanted = max(_LEAST_LEAVES, int(_PATIENCE * useful), _LEAST_EVENTS * done // scanned)
         return ids, horizon
 
     def within(self, distance: float) -> Ints:
@@ -151,7 +173,7 @@ class Search:
             if first < stop
         ]
         nodes = [probe.node + 1 + leaf for probe, own, _, _ in shares for leaf in own.tolist()]
-        blobs = index_tables.nodes(self._view.db, nodes)
+        blobs = self._view.derived("leaves", _Leaves).get(self._view, nodes)
         scanned = [probe.scan(own, blobs[first:stop]) for probe, own, first, stop in shares]
         ids, distances, least = map(np.concatenate, zip(*scanned, strict=True))
         return ids, distances, least[order.argsort()]

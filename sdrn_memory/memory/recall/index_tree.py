@@ -9,7 +9,7 @@ dimensions in the low bits. A leaf and a header each end in a check word.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,8 @@ class Tree(NamedTuple):
     ids: Ints  # Rising.
     leaves: NDArray[np.int32]  # Of each id.
     radii: Singles
-    centres: Singles
+    steps: Singles  # A centre is its step times its row of `centres`.
+    centres: NDArray[np.float32 | np.int8]
 
     @property
     def nbytes(self) -> int:
@@ -53,11 +54,12 @@ def code_words(size: int) -> int:
 
 
 def build(
-    points: Singles, groups: Ints, ids: Ints, origin: Floats, scales: Floats
+    points: Singles, groups: Ints, ids: Ints, origin: Floats, scales: Floats, *, coarse: bool
 ) -> tuple[Ints, Ints, Ints]:
     """A header, the leaves and their lengths, for points in the tree's coordinates by rising id.
 
     Points of different `groups` share no leaf, and those of one are absent in the same columns.
+    `coarse` centres take a byte a value, which does for points that are whole and bounded.
     """
     # Later events come first, so that a search among equals meets them first.
     order = np.argsort(groups, kind="stable")[::-1]
@@ -70,6 +72,11 @@ def build(
     centres = np.empty((len(leaves), len(origin)), np.float32)
     for centre, leaf in zip(centres, leaves, strict=True):
         centre[:] = points[leaf].mean(axis=0, dtype=np.float64)
+    steps, stored = np.ones(len(leaves), np.float32), centres
+    if coarse:
+        steps = np.abs(centres).max(axis=1, initial=1 / FAR) / np.float32(127)
+        stored = np.rint(centres / steps[:, None]).astype(np.int8)  # type: ignore[assignment]
+        centres = stored * steps[:, None]
     records = np.zeros((len(ids), 1 + code_words(len(origin))), np.int64)
     lengths, step = np.empty(len(ids), np.float32), 1 + _VALUES_AT_ONCE // len(origin)
     for first in range(0, len(ids), step):
@@ -79,30 +86,33 @@ def build(
         _encode(residuals, some, records[first : first + step])
     checks = CHECK_SUM - np.add.reduceat(records.sum(axis=1), starts)
     words = np.insert(records.ravel(), (starts + counts) * records.shape[1], checks)
-    tree = Tree(origin, scales, ids, leaf_of, np.maximum.reduceat(lengths, starts), centres)
+    tree = Tree(origin, scales, ids, leaf_of, np.maximum.reduceat(lengths, starts), steps, stored)
     return _packed(tree), words, counts * records.shape[1] + 1
 
 
 def unpacked(blob: bytes, size: int) -> Tree:
     """The header in a blob, whose points have `size` dimensions."""
     words = verified(words_of([blob], "index headers").T, "index headers")[0]
-    events, leaves = words[:2].tolist()
-    lengths = [size, size, events, (events + 1) // 2, (leaves + 1) // 2, (leaves * size + 1) // 2]
-    if min(lengths) < 0 or sum(lengths) != len(words) - 3:
+    events, leaves, value_bytes = words[:3].tolist()
+    lengths = [8 * size, 8 * size, 8 * events, 4 * events, 4 * leaves, 4 * leaves]
+    lengths = [-(-length // 8) for length in (*lengths, value_bytes * leaves * size)]
+    if min(lengths) < 0 or sum(lengths) != len(words) - 4 or value_bytes not in (1, 4):
         raise DamagedError("its index headers have the wrong length")
-    origin, scales, ids, leaf_of, radii, centres, _ = np.split(words[2:], np.cumsum(lengths))
+    origin, scales, ids, leaf_of, radii, steps, centres, _ = np.split(words[3:], np.cumsum(lengths))
+    values: Any = centres.view(np.float32 if value_bytes == 4 else np.int8)
     return Tree(
         origin.view(np.float64),
         scales.view(np.float64),
         ids,
         leaf_of.view(np.int32)[:events],
         radii.view(np.float32)[:leaves],
-        centres.view(np.float32)[: leaves * size].reshape(leaves, size),
+        steps.view(np.float32)[:leaves],
+        values[: leaves * size].reshape(leaves, size),
     )
 
 
 def _packed(tree: Tree) -> Ints:
-    counts = np.array([len(tree.ids), len(tree.radii)], np.int64)
+    counts = np.array([len(tree.ids), len(tree.radii), tree.centres.itemsize], np.int64)
     parts = map(np.asarray, (counts, *tree, np.zeros(1, np.int64)))
     words = words_of((part.tobytes() + bytes(-part.nbytes % 8) for part in parts), "index").ravel()
     words[-1:] = CHECK_SUM - words.sum(keepdims=True)

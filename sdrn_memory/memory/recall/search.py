@@ -94,11 +94,20 @@ def _unindexed(view: View, runs: list[Run], choice: Choice) -> Iterator[Ints]:
     yield from view.recent
     for first, last in index.gaps(runs, view.last_saved):
         if last - first < blocks.blocks_per_span(view.width) * blocks.events_per_block(view.width):
-            yield view.between(first, last)
+            yield _tail(view, first, last)
             continue
         seek = partial(_seek_down_to, choice, first)
         for low, high in blocks.spans(view.db, view.width, last, seek):
             yield view.between(max(low, first), high)
+
+
+def _tail(view: View, first: int, last: int) -> Ints:
+    """The few events after the last run, which one search after another would read."""
+    kept: dict[str, tuple[object, Ints]] = view.derived("unindexed", dict)
+    key, found = (first, last, view.width, view.generation), kept.get("rows")
+    if not found or found[0] != key:
+        found = kept["rows"] = key, view.between(first, last)
+    return found[1]
 
 
 def _seek_down_to(choice: Choice, first: int, upper: int) -> int:
