@@ -75,7 +75,7 @@ def build(
     steps, stored = np.ones(len(leaves), np.float32), centres
     if coarse:
         steps = np.abs(centres).max(axis=1, initial=1 / FAR) / np.float32(127)
-        stored = np.rint(centres / steps[:, None]).astype(np.int8)  # type: ignore[assignment]
+        stored = np.rint(centres / steps[:, None]).astype(np.int8)
         centres = stored * steps[:, None]
     records = np.zeros((len(ids), 1 + code_words(len(origin))), np.int64)
     lengths, step = np.empty(len(ids), np.float32), 1 + _VALUES_AT_ONCE // len(origin)
