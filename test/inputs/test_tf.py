@@ -216,6 +216,7 @@ def test_a_nav2_robots_tf_agrees_with_amcl(rig, data_dir):
     play_bag(result, data_dir / "bags" / "nav2_turtlebot.mcap")
     pairs = np.array([[s["pose"], s["amcl_pose"]] for _, s in result.samples if len(s) == 2])
     apart = np.linalg.norm(pairs[:, 0, :2] - pairs[:, 1, :2], axis=1)
+    assert result.problems == []
     # TF has each of AMCL's corrections a second later.
     assert (len(pairs) >= 133, np.median(apart) < 0.06, apart.max() < 0.4) == (True, True, True)
 

@@ -267,8 +267,9 @@ class Aligner:
                 if any(
                     other.timing is _BY_STAMP
                     and other.lane.awaited
+                    and not other.lane.hold
                     and other.lane.newest < time
-                    and other.lane.heard > received + self._timeout
+                    and other.lane.heard > received + self._wait
                     for other in self._streams
                 ):
                     self._time_by_arrival(stream)
