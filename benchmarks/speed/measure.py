@@ -14,16 +14,20 @@ class Row:
     peer: str
     theirs: str
     result: str
-    target: str
-    met: bool
+    target: str = ""
+    met: bool = True
 
 
-def best_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+def best_seconds(
+    jobs: Mapping[str, Callable[[], object]],
+    rounds: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """Each job's shortest time. The jobs take turns, so that a busy moment hits all alike."""
     best = dict.fromkeys(jobs, float("inf"))
     for _ in range(rounds):
         for name, job in jobs.items():
-            start = time.perf_counter()
+            start = clock()
             job()
-            best[name] = min(best[name], time.perf_counter() - start)
+            best[name] = min(best[name], clock() - start)
     return best

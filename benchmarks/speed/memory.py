@@ -3,13 +3,13 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.datasets import load
-from benchmarks.endurance import laps
 from benchmarks.recall import (
     FRAGMENTS,
     NOISE,
@@ -20,9 +20,10 @@ from benchmarks.recall import (
     observe_all,
     subsequence_dtw,
 )
+from benchmarks.speed import search
 from benchmarks.speed.measure import Row, best_seconds
 from sdrn_memory.memory import Memory
-from sdrn_memory.networks import Channel, RobustSDRN
+from sdrn_memory.networks import SDRN, Channel, RobustSDRN
 
 EVENTS = 1_000_000
 FEW_EVENTS = 10_000
@@ -41,6 +42,8 @@ def rows(data: Path) -> Iterator[Row]:
         yield by_cue(many, "without clusters", {"look": on_a_surface(QUERIES, 0)["look"]})
     for name in ("robotasks9", "helloworld"):
         yield by_sequence(data, name)
+    yield from map(widening, (2, 16, 32))
+    yield from search.rows(data)
 
 
 def clustered(count: int, sizes: dict[str, int], clusters: int, seed: int) -> dict[str, Floats]:
@@ -71,14 +74,39 @@ def on_a_surface(count: int, seed: int) -> dict[str, Floats]:
     }
 
 
+def laps(width: int) -> dict[str, Floats]:
+    """Ten laps of a route with 200 sights, each with fresh noise."""
+    angles, random = np.linspace(0, 20 * np.pi, 20_000), np.random.default_rng(0)
+    route = np.column_stack([20 * np.cos(angles), 10 * np.sin(2 * angles)])
+    sights = np.tile(random.uniform(0, 1, (200, width)).repeat(10, axis=0), (10, 1))
+    return {"pose": random.normal(route, 0.05), "look": random.normal(sights, 0.01)}
+
+
+def widening(size: int) -> Row:
+    """Point categories in 30 clusters. Nearly all the time goes into their dendrogram."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        jobs = {}
+        for name, count in (("few", 1000), ("many", 10_000)):
+            network = SDRN([Channel("x", scale=1)], vigilance=1)
+            network.learn_many(clustered(count, {"x": size}, 30, 1))
+            memory = stack.enter_context(Memory.open(Path(folder, name), network))
+            jobs[name] = partial(memory.widen, 0)
+        seconds = best_seconds(jobs, 2, time.process_time)
+    return Row(
+        f"`widen`, d = {size}: 10,000 categories",
+        f"{seconds['many']:.2f} s",
+        "1,000 categories",
+        f"{seconds['few']:.3f} s",
+        f"{seconds['many'] / seconds['few']:.1f}× the time",
+    )
+
+
 def observing(data: Path) -> Iterator[Row]:
     streams = {
         "d = 4, an event for each sample": clustered(100_000, {"x": 4}, 30, 1),
         "d = 32, an event for each sample": clustered(50_000, {"x": 32}, 30, 1),
         "d = 512, an event for each sample": clustered(10_000, {"x": 512}, 30, 1),
-        "d = 514, an event for ten samples": {
-            name: np.tile(values, (10, 1)) for name, values in next(laps(512, 0)).items()
-        },
+        "d = 514, an event for ten samples": laps(512),
         "borealtc_100hz in time order": load(data, "borealtc_100hz").channels,
     }
     for name, channels in streams.items():
@@ -153,7 +181,7 @@ def by_cue(memory: Memory, kind: str, asked: dict[str, Floats]) -> Row:
     # float32 norms cancel badly among close neighbours, so the truth comes from differences.
     truth = (np.argpartition(((points - v) ** 2).sum(axis=1), 10)[:10] for v in vectors)
     found = np.mean([np.isin(ids[top], got) for top, got in zip(truth, recall(), strict=True)])
-    seconds = best_seconds({"ours": recall, "numpy": brute})
+    seconds = best_seconds({"ours": recall, "numpy": brute}, clock=time.process_time)
     ratio = seconds["numpy"] / seconds["ours"]
     return Row(
         f"Recall by cue among a million events {kind}, d = {points.shape[1]}",
@@ -169,6 +197,7 @@ def by_cue(memory: Memory, kind: str, asked: dict[str, Floats]) -> Row:
 def by_filter(many: Memory, few: Memory) -> Iterator[Row]:
     cases = {
         "time": {"since": 5000 * TICK, "until": 6000 * TICK},
+        "place": {"near": ("pose", in_clusters(1, 0)["pose"][0], 0.03)},
         "a category's label": {"label": "dock"},
         "an episode's label": {"label": "first"},
     }
@@ -177,7 +206,8 @@ def by_filter(many: Memory, few: Memory) -> Iterator[Row]:
             {
                 key: lambda m=memory, f=filters: [m.recall(**f) for _ in range(QUERIES)]
                 for key, memory in (("many", many), ("few", few))
-            }
+            },
+            clock=time.process_time,
         )
         ratio = seconds["many"] / seconds["few"]
         yield Row(

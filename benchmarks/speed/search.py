@@ -97,7 +97,8 @@ def compared(data: Path, size: int, events: int, alone: bool = False) -> Iterato
             found = share_found(recall, cues, ids[best])
             title, ask = peer.finding(cues, best, passes)
             asks = {"ours": recall, "peer": ask}
-            seconds = best_seconds({key: lambda f=f: [*map(f, cues)] for key, f in asks.items()}, 9)
+            jobs = {key: lambda f=f: [*map(f, cues)] for key, f in asks.items()}
+            seconds = best_seconds(jobs, 5, time.process_time)
             ours, theirs = (f"{each / QUERIES * 1e3:.2f} ms" for each in seconds.values())
             result = f"{seconds['ours'] / seconds['peer']:.2g}× the time, finding {found:.1%}"
             yield Row(f"Recall among {what}{name}", ours, title, theirs, result)
