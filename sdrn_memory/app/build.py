@@ -14,9 +14,9 @@ def network(settings: Settings) -> Network:
     """A new, empty network."""
     keys = ["vigilance", "max_categories", *(key for key in GENERAL if GENERAL[key].models)]
     options = {key: settings[key] for key in keys if settings[key] is not None}
-    return MODELS[settings["model"]](
-        [_network_channel(settings, name) for name in settings.channel_names], **options
-    )
+    with settings.naming_files():
+        channels = [_network_channel(settings, name) for name in settings.channel_names]
+        return MODELS[settings["model"]](channels, **options)
 
 
 def memory_options(settings: Settings) -> dict[str, Any]:
@@ -39,7 +39,8 @@ def open_memory(settings: Settings, path: str | Path, robot: str = "") -> Memory
 
 def topics(settings: Settings) -> list[Topic]:
     """The topics whose messages `pipeline` is to be fed."""
-    return topics_of(_sources(settings))
+    with settings.naming_files():
+        return topics_of(_sources(settings))
 
 
 def pipeline(

@@ -55,6 +55,20 @@ def test_other_nodes_are_passed_over_and_two_memories_need_a_choice(saved):
     assert Settings.from_yaml(path, "b/sdrn_memory")["channels.pose.topic"] == "other"
 
 
+def test_an_unknown_key_is_refused_only_in_a_section_of_our_own(saved):
+    shared = f"/**:\n  ros__parameters: {{robot_name: rover}}\n/**/sdrn_memory:\n{BODY}"
+    assert Settings.from_yaml(saved(shared)).channel_names == ("pose",)
+    with pytest.raises(ValueError, match=r"params\.yaml: 'colour' is not a setting"):
+        Settings.from_yaml(saved(f"{shared}    colour: red"))
+
+
+def test_a_list_that_ros_would_refuse_is_named_for_the_node(saved):
+    path = saved(f"/**:\n{BODY}    channels.pose.scale: [0.5, 1]")
+    assert Settings.from_yaml(path)["channels.pose.scale"] == (0.5, 1)
+    with pytest.raises(ValueError, match=r"params\.yaml: line 4: channels\.pose\.scale: ROS wants"):
+        read_parameters(path, "sdrn_memory", needed=False)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -42,6 +42,15 @@ def test_whole_numbers_and_fractions_stand_for_each_other():
         ({"vigilance": True}, "vigilance must be a number"),
         ({"learning": "yes please"}, "learning must be true or false"),
         ({"model": "robsut"}, "one of robust, sdrn, quadratic, not 'robsut'; did you mean robust?"),
+        ({"vigilance": "0.9"}, "write it without quotes"),
+        ({"storage.folder": "x"}, "'storage.folder' is not a setting"),
+        ({"read_only": True}, "did you mean storage.read_only?"),
+        ({"storage.directory": "$NO_SUCH_NAME/m"}, "$NO_SUCH_NAME is not a variable"),
+        ({"channels.pose.tf": ["map"]}, "channels.pose.tf must be two frames"),
+        ({"channels.pose.tf": ["map", "/map"]}, "channels.pose.tf must be two frames"),
+        ({"channels.pose.tf": ["a", "b"], "channels.pose.reduce": "mean"}, "does not go with tf"),
+        ({"channels.scan.mount": [0.1, 0.0]}, "three numbers"),
+        ({"channels.pose.kind": "discrete", "channels.pose.reduce": "mean"}, "does not suit"),
         ({"slope": 2}, "slope is only for model sdrn"),
         ({"channels.imu.weight": 1}, "channels.imu.topic is missing"),
         ({"channels.pose.topic": "my odom"}, "must be a topic name"),
@@ -58,6 +67,60 @@ def test_whole_numbers_and_fractions_stand_for_each_other():
 def test_a_bad_setting_is_named_with_what_is_allowed(change, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         Settings.from_parameters(BASE | change)
+
+
+def test_other_nodes_keys_are_passed_over():
+    others = {"robot_name": "rover", "frame_id": "map", "rate": 5, "controller.max_speed": 1.0}
+    assert Settings.from_parameters(BASE | others).foreign_keys == tuple(others)
+
+
+@pytest.mark.parametrize("directory", ["$HOME/m", "${HOME}/m", "~/m"])
+def test_the_directory_is_expanded(monkeypatch, directory):
+    monkeypatch.setenv("HOME", "/home/rover")
+    made = Settings.from_parameters(BASE | {"storage.directory": directory})
+    assert made["storage.directory"] == "/home/rover/m"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"vigilance": 2},
+        {"vigilence": 0.5},
+        {"channels.scan.bins": 0},
+        {"channels.imu.weight": 1},
+        {"sampling.trigger": "imu"},
+    ],
+)
+def test_an_error_names_the_file_that_has_the_key(change):
+    origins = dict.fromkeys(BASE, "robot.yaml") | dict.fromkeys(change, "site.yaml")
+    with pytest.raises(ValueError, match=r"^site\.yaml: "):
+        Settings.from_parameters(BASE | change, origins)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model": "quadratic", "learning_rate": 0.9},
+        {"channels.pose.scale": [1, 2], "channels.pose.resolution": 1e200},
+    ],
+)
+def test_a_networks_refusal_names_the_file_too(change):
+    with pytest.raises(ValueError, match=r"^a\.yaml: .*(learning_rate|resolution)"):
+        build.network(Settings.from_parameters(BASE | change, "a.yaml"))
+
+
+def test_the_default_model_takes_a_channels_vigilance():
+    made = Settings.from_parameters(BASE | {"channels.scan.vigilance": 0.4})
+    assert build.network(made).channels[1].vigilance == 0.4
+
+
+def test_the_robots_name_reaches_the_memory(tmp_path):
+    for given, name in (({}, "default"), ({"robot": "r2"}, "r2")):
+        with build.open_memory(
+            Settings.from_parameters(BASE | given), tmp_path / name, "default"
+        ) as memory:
+            memory.observe(1, {"pose": [1.0]})
+            assert memory.episodes()[0].robot == name
 
 
 def test_no_channels_explains_the_usual_cause():

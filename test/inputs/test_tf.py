@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from sdrn_memory.app import build
 from sdrn_memory.config import Settings
 from sdrn_memory.core.pose import heading
-from sdrn_memory.inputs.files.bags import open_bag
+from sdrn_memory.inputs.files.bags import open_bags
 from sdrn_memory.inputs.tf.buffer import TransformBuffer
 
 POSE = {"pose": {"tf": ["map", "base_link"]}}
@@ -203,7 +203,7 @@ def test_any_chain_agrees_with_scipy(seed, share):
 
 def play_bag(result, path):
     keys = {"/" + topic.names[0].lstrip("/"): topic.keys for topic in build.topics(result.settings)}
-    with open_bag(path) as bag:
+    with open_bags([path], [], []) as (bag,):
         for topic, message_type, received, message in bag.messages(keys):
             for key in keys[topic]:
                 result.pipeline.feed(key, message, message_type, received)

@@ -120,7 +120,7 @@ class FieldEncoder(Encoder):
         if self.size > MAX_SIZE:
             raise FieldError(f"it gives {self.size} values; a channel may have {MAX_SIZE}")
         self.resolution = [
-            self.known.resolution(path) for path, size in self.columns for _ in range(size)
+            each for path, size in self.columns for each in [self.known.resolution(path)] * size
         ]
         self.kind = kind_of(self.known.kind, list(found), source.reduce)
         self.frame_bound = any(map(_IN_A_FRAME.search, found))
