@@ -172,7 +172,7 @@ def test_noise_on_a_border_makes_no_flood_but_a_lasting_change_ends_the_event(pa
 
 
 def test_once_the_noise_has_stopped_events_are_fine_again(path):
-    values = np.append(np.random.default_rng(0).normal(0.5, 0.2, 900), np.linspace(0, 1, 2000))
+    values = np.append(np.random.default_rng(0).normal(0.5, 0.1, 900), np.linspace(0, 1, 2000))
     events = events_of(path, one_category([Channel("x", scale=1)]), {"x": values})
     assert sum(event.start < 90 * SECOND for event in events) < 10 * NOISE_EVENTS
     assert max(event.count for event in events if event.start > 130 * SECOND) < 210

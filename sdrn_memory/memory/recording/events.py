@@ -159,7 +159,7 @@ class Recorder:
         rows, self._latest = np.concatenate(self._latest), []
         categories = self._network.categories_of(rows[:, CELL])
         noise = noise_in(rows, categories, self._channels, self._per_column.least)
-        self._times_found = self._times_found // 2 if noise is NO_NOISE else self._times_found + 1
+        self._times_found = max(0, self._times_found + (-1 if noise is NO_NOISE else 1))
         self._allow_for(
             NO_NOISE if noise.doubtful and self._times_found < _TIMES_TO_BE_SURE else noise
         )
