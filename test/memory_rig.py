@@ -1,6 +1,15 @@
 """Streams and small memories for the tests of sdrn_memory.memory."""
 
+import ctypes
+import os
+import signal
+import sys
+import time
+import traceback
+from pathlib import Path
+
 import numpy as np
+import pytest
 
 from sdrn_memory.memory import Memory
 from sdrn_memory.networks import MODELS, Channel
@@ -68,3 +77,70 @@ def plain(events):
         )
         for e in events
     ]
+
+
+def fork(job):
+    """Run a job in a child, which starts with our warm kernels. Gives its process id."""
+    if child := os.fork():
+        return child
+    try:
+        job()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
+
+
+def kill(child):
+    os.kill(child, signal.SIGKILL)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def on_a_small_disk(folder, size, job):
+    """Run a job in a child that has a file system of this size, and of its own, at `folder`."""
+    libc, user, group = ctypes.CDLL(None), os.getuid(), os.getgid()
+    new_user_and_mounts, not_allowed = 0x10020000, 77
+
+    def run():
+        try:
+            assert libc.unshare(new_user_and_mounts) == 0
+            for name, text in [
+                ("setgroups", "deny"),
+                ("uid_map", f"0 {user} 1"),
+                ("gid_map", f"0 {group} 1"),
+            ]:
+                Path("/proc/self", name).write_text(text)
+            assert libc.mount(b"tmpfs", bytes(folder), b"tmpfs", 0, f"size={size}".encode()) == 0
+        except (AssertionError, AttributeError, OSError):
+            os._exit(not_allowed)
+        job()
+
+    status = os.waitstatus_to_exitcode(os.waitpid(fork(run), 0)[1])
+    if status == not_allowed:
+        pytest.skip("this system does not let a user mount a file system of their own")
+    assert status == 0
+
+
+def make_read_only(folder):
+    """For a job of `on_a_small_disk`."""
+    remount_read_only = 33
+    assert ctypes.CDLL(None).mount(b"", bytes(folder), b"", remount_read_only, None) == 0
+
+
+def traces(folder, secret):
+    """How many files hold some text, or a number as a float."""
+    wanted = secret.encode() if isinstance(secret, str) else np.float64(secret).tobytes()
+
+    # Another process must read them: closing a file here would drop SQLite's locks on it.
+    def search():
+        os._exit(sum(wanted in file.read_bytes() for file in folder.rglob("*") if file.is_file()))
+
+    return os.waitstatus_to_exitcode(os.waitpid(fork(search), 0)[1])

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
@@ -315,7 +316,15 @@ class Memory:
             raise ValueError("forget needs categories, an episode or a time; it never removes all")
         filters = Filters(categories=ids, episode=episode, since=since, until=until)
         with self._changing() as live, self._file.working():
-            return forgetting.forget(live, self._file.writing()[0], self._file.view, filters)
+            removed = forgetting.forget(live, self._file.writing()[0], self._file.view, filters)
+        if kept := sorted(
+            each.stem for each in self.path.parent.iterdir() if files.is_automatic(each)
+        ):
+            warnings.warn(
+                f"these snapshots may still hold what was forgotten: {', '.join(kept)}",
+                stacklevel=2,
+            )
+        return removed
 
     def tune(
         self, vigilance: float | None = None, weights: Mapping[str, float] | None = None
@@ -327,6 +336,11 @@ class Memory:
     def declare(self, channel: Channel) -> None:
         """Give a channel its size, resolution and kind, before its first sample."""
         self._live.declare(channel)
+
+    def set_aside(self, channel: str) -> str:
+        """Start a channel afresh, with no size. Its past is retired under the name this gives."""
+        with self._announcing() as live:
+            return live.set_aside(channel)
 
     def set_layout(self, channel: str, layout: Mapping[str, Any]) -> None:
         """Keep small facts about a channel, such as its frame, that JSON can hold."""

@@ -14,9 +14,9 @@ from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.filters import choose
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.recording.live import Live
-from sdrn_memory.memory.storage import database, store
+from sdrn_memory.memory.storage import database
 from sdrn_memory.memory.storage.database import PAGE_BYTES
-from sdrn_memory.memory.storage.rows import CELL, END, EPISODE, FEATURES, ID
+from sdrn_memory.memory.storage.rows import CELL, END, EPISODE, FEATURES, ID, no_rows
 from sdrn_memory.memory.storage.writer import OVERHEAD_BYTES, Writer
 
 # Removal means indexing anew, so retention works in strides: by age, at most this often...
@@ -59,14 +59,15 @@ class Retention:
         limits: Limits,
     ) -> None:
         self._live, self._writer, self._view, self._limits = live, writer, view, limits
-        self.removed = self._labelled_removed = self._least_room = 0
-        self._over_limit = False
+        self.removed = self._labelled_removed = 0
+        # What the file takes with the fewest events, once that has proved too much.
+        self._least_room = 0
         self._next_by_age = 0.0
 
     @property
     def notice(self) -> str:
         """What it could not do as asked, or ""."""
-        if self._over_limit:
+        if self._least_room:
             return "the categories leave no room under max_size_mb, so the file may exceed it"
         if self._labelled_removed:
             return (
@@ -87,19 +88,21 @@ class Retention:
             return
         touched = min(2 * PAGE_BYTES * self._live.facts().counters.cells, _SHARE_TOUCHED * limit)
         room = limit - touched - 3 * self._writer.step_bytes - OVERHEAD_BYTES
-        while True:
-            with self._writer.exclusive() as db:
-                size = database.used_bytes(db)
-                if size + adding <= share * max(room, self._least_room):
-                    return
-                fixed = store.network_bytes(db)
-            self._least_room = fixed + int(_LEAST_SHARE * limit)
-            self._over_limit = self._least_room > room
-            share, wanted = _SHARE_KEPT, _SHARE_KEPT * max(room, self._least_room)
-            if size + adding <= wanted or not self._prune_share(
-                (size + adding - wanted) / max(size - fixed, 1)
-            ):
+        if self._least_room and self._size() < _SHARE_KEPT * room:
+            self._least_room = 0
+        room = max(room, self._least_room)
+        while (size := self._size()) + adding > share * room:
+            # What is not events stays, so each round removes less than it aims to.
+            share, generation = (_SHARE_BEGUN + _SHARE_KEPT) / 2, self._live.generation
+            if not self._prune_share((size + adding - _SHARE_KEPT * room) / size, limit):
+                if self._live.generation != generation:  # Another thread was removing them.
+                    continue
+                self._least_room = int((size + adding) / _SHARE_KEPT)
                 return
+
+    def _size(self) -> int:
+        with self._writer.exclusive() as db:
+            return database.used_bytes(db)
 
     def _prune_by_age(self) -> None:
         max_age, now, began = self._limits.max_age, self._live.now, time.monotonic()
@@ -113,12 +116,13 @@ class Retention:
         pause = min(max_age / 10, _MOST_SECONDS_BETWEEN_PRUNINGS)
         self._next_by_age = began + max(pause, 20 * (time.monotonic() - began))
 
-    def _prune_share(self, share: float) -> int:
+    def _prune_share(self, share: float, limit: int) -> int:
         """Remove this share of the events, the oldest under each label, and give their number."""
         with self._view() as view:
             headers, labels = _labelled_headers(view, Choice())
         counts = np.bincount(labels, minlength=1)
-        doomed = counts - _fair_shares(counts, max(0, int(len(labels) * (1 - share)) - 1))
+        least = int(_LEAST_SHARE * limit / no_rows(view.width, 1).nbytes)
+        doomed = counts - _fair_shares(counts, max(least, int(len(labels) * (1 - share)) - 1))
         order = np.lexsort((headers[:, END], labels))
         ranks = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
         self._labelled_removed += int(doomed[1:].sum())

@@ -1,5 +1,5 @@
 import pytest
-from memory_rig import SECOND, corner, network, plain, visit
+from memory_rig import SECOND, corner, plain, visit
 
 from sdrn_memory.memory import Memory, MemoryDirectory
 from sdrn_memory.memory.draft import new_episodes

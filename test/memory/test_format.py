@@ -1,6 +1,6 @@
 """Files in format 1 must open in every later version. Never write `stored/` anew for that format.
 
-They were made by running this module, with `test/` on the path.
+Each has `sample` for 400 seconds in four laps, with a label, and with ten seconds forgotten.
 """
 
 import shutil
@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from memory_rig import CORNERS, LOOKS, SECOND
 
-from sdrn_memory.memory import Memory
+from sdrn_memory.memory import Memory, MismatchError
+from sdrn_memory.memory.storage import migrations
 from sdrn_memory.networks import MODELS, Channel
 
 STORED = Path(__file__).with_name("stored")
@@ -25,21 +26,6 @@ def sample(second):
     """Round the four corners, a step a second, each time a little off."""
     offset = 0.1 * np.array([second % 7, second % 11])
     return {"pose": CORNERS[second % 4] + offset, "look": LOOKS[second % 4] if second else None}
-
-
-def write(model):
-    network = MODELS[model]([Channel("pose", weight=2), Channel("look")], max_categories=4)
-    with Memory.open(STORED / f"format-1-{model}.db", network) as memory:
-        memory.set_layout("pose", {"frame_id": "map"})
-        for second in range(SAMPLES):
-            if second % 100 == 0:
-                memory.begin_episode(f"lap {second // 100}")
-            step = memory.observe(second * SECOND, sample(second))
-            if second % 100 == 99:
-                memory.end_episode("ok" if second < 300 else "stuck")
-        memory.set_label(step.category, "dock")
-        memory.forget(since=150 * SECOND, until=159 * SECOND)
-        print(model, len(network), memory.grouping_count)
 
 
 @pytest.fixture(params=["robust", "sdrn", "quadratic"])
@@ -72,17 +58,81 @@ def test_a_stored_file_holds_what_was_put_in(stored):
         assert network.predict_one(sample(3)).category == events[-1].category == dock
         (hit,) = memory.recall(sample(77), limit=1, until=100 * SECOND)
         assert (hit.event.start, hit.score) == (77 * SECOND, 1)
+    assert path.read_bytes() == (STORED / f"format-1-{model}.db").read_bytes()
+    assert list(path.parent.iterdir()) == [path]
+
+
+def contents(memory):
+    network = memory.network
+    return memory.events(), memory.episodes(), network.labels(), network.merges()
+
+
+def test_a_stored_file_is_migrated_whole_and_goes_on_learning(stored):
+    path, model = stored
+    with Memory.read(path) as memory:
+        before, origins = contents(memory), [each.origin for each in memory.episodes()]
+        assert memory.info().format == 1
+    with Memory.open(path, MODELS[model]([Channel("pose", weight=2), Channel("look")])) as memory:
+        assert contents(memory) == before
+        assert [each.origin for each in memory.episodes()] == origins
+        step = memory.observe(SAMPLES * SECOND, sample(3))
+        assert (memory.network.label(step.category), memory.events()[-1].id) == ("dock", SAMPLES)
+    with Memory.read(path) as memory:
+        info = memory.info()
+        assert (info.format, info.samples, info.episodes) == (2, SAMPLES + 1, 5)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_stored_file_that_does_not_fit_is_left_as_it_is(stored):
+    path, model = stored
+    before = path.read_bytes()
+    with pytest.raises(MismatchError, match="has size 2, not 3"):
+        Memory.open(path, MODELS[model]([Channel("pose", 3)]))
+    assert path.read_bytes() == before
+
+
+def test_a_stored_snapshot_is_loaded_and_left_as_it_is(stored):
+    path, model = stored
+    before = path.read_bytes()
+    with Memory.open(path.with_name("live.db"), MODELS[model]([Channel("pose")])) as memory:
+        memory.replace(path)
+        assert (memory.info().events, memory.info().format) == (390, 2)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("migrated", [False, True])
+def test_what_a_user_adds_to_the_file_is_kept(stored, migrated):
+    path, _ = stored
+    if migrated:
+        Memory.open(path).close()
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("SELECT count(*) FROM runs").fetchone() == (1,)
-
-
-def test_a_stored_file_goes_on_learning(stored):
-    with Memory.open(stored[0]) as memory:
+        db.executescript("""CREATE INDEX "by time" ON episodes (earliest);
+            CREATE VIEW laps AS SELECT label FROM episodes;
+            CREATE TABLE mine (note); INSERT INTO mine VALUES (1); ANALYZE""")
+    with Memory.open(path) as memory:
         memory.observe(SAMPLES * SECOND, sample(SAMPLES))
-    with Memory.read(stored[0]) as memory:
-        assert (memory.info().samples, memory.info().episodes) == (SAMPLES + 1, 5)
+    with closing(sqlite3.connect(path)) as db:
+        query = 'SELECT count(*), sum(note) FROM laps, mine, episodes INDEXED BY "by time" WHERE earliest = 0'
+        assert db.execute(query).fetchone() == (5, 5)
 
 
-if __name__ == "__main__":
-    for name in MODELS:
-        write(name)
+POSE = [["pose.position.x", 1], ["pose.position.y", 1], ["pose.position.z", 1]]
+
+
+@pytest.mark.parametrize(
+    ("message", "columns", "size", "kind"),
+    [
+        ("geometry_msgs/PoseStamped", [*POSE, ["pose.orientation", 6]], 9, "place"),
+        ("geometry_msgs/PoseStamped", POSE[:2], 2, "place"),
+        ("geometry_msgs/Pose2D", [["x", 1], ["y", 1], ["angle(theta)", 2]], 4, "place"),
+        ("sensor_msgs/NavSatFix", [["east_north", 2]], 2, "place"),
+        ("sensor_msgs/LaserScan", [["ranges", 36]], 36, "scan"),
+        ("sensor_msgs/LaserScan", [["ranges", 36]], 72, "vector"),
+        ("geometry_msgs/PoseStamped", POSE[:1], 1, "vector"),
+        ("geometry_msgs/PoseStamped", POSE[::2], 2, "vector"),
+        ("geometry_msgs/Vector3", [["x", 1], ["y", 1], ["z", 1]], 3, "vector"),
+        ("nav_msgs/Odometry", [*POSE, ["twist.linear.x", 1], ["twist.linear.y", 1]], 5, "vector"),
+    ],
+)
+def test_a_channel_gets_its_kind_from_its_layout(message, columns, size, kind):
+    assert migrations._kind(Channel("x", size), {"type": message, "columns": columns}) == kind

@@ -18,10 +18,10 @@ from sdrn_memory.memory import (
     NotFoundError,
     ReadOnlyError,
     UnreadableError,
+    file,
 )
-from sdrn_memory.memory import file
-from sdrn_memory.memory.storage import readers
-from sdrn_memory.networks import MODELS, Channel, RobustSDRN
+from sdrn_memory.memory.storage import database, readers, rows
+from sdrn_memory.networks import MODELS, SDRN, Channel, RobustSDRN
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -137,7 +137,7 @@ def use_fully(path):
         memory.recall({"look": corner(1)["look"]}, outcome="ok")
         memory.recall_episodes({"pose": [[1, 1], [5, 5]]})
         memory.next_categories(), memory.info(), memory.history(), memory.episodes()
-        features = [row[4:] for row in plain(memory.events())]
+        features = plain(memory.events()), memory.episodes(), memory.network.labels()
         feed(memory, wander(300))
         memory.forget(until=5 * SECOND)
         return features
@@ -162,7 +162,8 @@ def test_a_damaged_file_gives_a_clear_error_or_true_events(
 NUMBERS = {
     "blocks": ["id", "last_event", "events", "earliest"],
     "block_data": ["id", "encoding"],
-    "episodes": ["id", "label", "first_event", "last_event", "forgotten"],
+    "episodes": ["id", "label", "first_event", "last_event", "forgotten", "outcome", "map"],
+    "facts": ["name", "value"],
     "zones": ["id", "latest"],
     "index_runs": ["id", "first_event", "last_event", "events", "width"],
     "index_nodes": ["id", "data"],
@@ -203,7 +204,12 @@ def refused_or_true(path, sound, large):
             return
     path.with_name("good.db").write_bytes(sound)
     with Memory.read(path.with_name("good.db")) as good:
-        assert set(features) <= {row[4:] for row in plain(good.events())}
+        truth = plain(good.events()), good.episodes(), good.network.labels()
+    assert features[2] == truth[2]
+    if large:
+        assert all(set(a) <= set(b) for a, b in zip(features, truth, strict=True))
+    else:
+        assert features == truth
 
 
 @pytest.mark.parametrize("small_up_to", [0, 10**9])
@@ -296,3 +302,76 @@ def test_queries_readers_and_snapshots_see_one_instant_while_learning_goes_on(me
         done.set()
         learner.join()
     assert memory.status().error == ""
+
+
+@pytest.mark.parametrize("small_up_to", [0, 10**9])
+def test_a_reader_keeps_its_instant_until_it_is_refreshed(path, monkeypatch, small_up_to):
+    monkeypatch.setattr(readers, "SMALL_BYTES", small_up_to)
+    monkeypatch.setattr(database.checkpoint, "__defaults__", (0.05,))
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0.05)
+    with Memory.read(write_memory(path, 60)) as early, Memory.open(path) as memory:
+        visit(memory, [0], start=1000, stay=10)
+        memory.flush()
+        with Memory.read(path) as reader:
+            before = reader.events(), reader.episodes(), reader.info().samples
+            visit(memory, [0], start=1010, stay=15)
+            with suppress(LockedError):
+                memory.forget(until=999 * SECOND)
+            assert (reader.events(), reader.episodes(), reader.info().samples) == before
+            assert (before[0][-1].count, before[2]) == (10, 70)
+            reader.refresh()
+            assert [event.count for event in reader.events()] == [25]
+        assert early.info().samples == sum(event.count for event in early.events()) == 60
+
+
+def test_channels_join_retire_and_come_back(path):
+    with Memory.read(write_memory(path, 60)) as memory:
+        before = memory.events()
+    with Memory.open(path, RobustSDRN([Channel("smell"), Channel("pose")])) as memory:
+        assert [(c.name, c.retired) for c in memory.network.channels] == [
+            ("pose", False),
+            ("look", True),
+            ("smell", False),
+        ]
+        assert memory.events() == before
+        memory.observe(1000 * SECOND, {"pose": [1, 1], "smell": [4, 5, 6]})
+        assert memory.recall({"look": before[7].features["look"]})[0].event.id == before[7].id
+    with Memory.open(path, network()) as memory:
+        assert [c.retired for c in memory.network.channels] == [False, False, True]
+        memory.observe(2000 * SECOND, corner(0))
+        assert [list(e.features) for e in memory.events()[-2:]] == [
+            ["pose", "smell"],
+            ["pose", "look"],
+        ]
+        assert memory.recall({"smell": [4, 5, 6]})[0].event.start == 1000 * SECOND
+
+
+def test_a_channel_of_another_kind_is_refused_with_the_way_on(path):
+    Memory.open(path, RobustSDRN([Channel("x", 4, kind="scan")])).close()
+    with pytest.raises(MismatchError, match=r"kind scan, not place.*new name"):
+        Memory.open(path, RobustSDRN([Channel("x", kind="place")]))
+
+
+@given(seed=st.integers(0, 10**6), sizes=st.lists(st.integers(1, 70), min_size=1, max_size=4))
+def test_rows_come_back_from_their_encoding_as_they_were(seed, sizes):
+    random = np.random.default_rng(seed)
+    parts = [
+        random.normal(size=(5, size)).astype(random.choice(["f2", "f8"]))
+        * random.choice([1, 1e6, np.nan], (5, 1), p=[0.9, 0.02, 0.08])
+        for size in sizes
+    ]
+    given = rows.no_rows(sum(sizes), 5)
+    given[:, rows.ID], rows.features_of(given)[:] = range(5), np.hstack(parts)
+    encoding = rows.encoding_for(given)
+    found = encoding.decode([encoding.encode(given).tobytes()], np.array([1, 3, 9]))
+    assert np.array_equal(rows.features_of(found), np.hstack(parts)[[1, 3]], equal_nan=True)
+
+
+def test_an_embedding_event_takes_little_room(path):
+    looks = np.random.default_rng(0).normal(size=(3000, 384))
+    with Memory.open(path, SDRN([Channel("look", kind="embedding")], max_categories=4)) as memory:
+        feed(memory, [{"look": look} for look in looks])
+        before = memory.events()
+    assert path.stat().st_size / len(before) <= 1500
+    with Memory.read(path) as memory:
+        assert plain(memory.events()) == plain(before)

@@ -7,15 +7,15 @@ import signal
 import subprocess
 import sys
 import time
-import traceback
 
 import numpy as np
 import pytest
-from memory_rig import SECOND, feed, network, wander, write_memory
+from memory_rig import SECOND, feed, fork, kill, network, wait_until, wander, write_memory
 
-from sdrn_memory.memory import Memory, MemoryDirectory, StorageError, upkeep
+from sdrn_memory.memory import Memory, StorageError, upkeep
 from sdrn_memory.memory.recording import live
-from sdrn_memory.memory.storage import writer
+from sdrn_memory.memory.storage import store, writer
+from sdrn_memory.networks import Channel, RobustSDRN
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -26,29 +26,6 @@ def sample(index):
     """An endless stream that keeps making and grouping categories."""
     base = SAMPLES[index % len(SAMPLES)]
     return {"pose": base["pose"] + index * 0.003, "look": base["look"]}
-
-
-def fork(job):
-    if child := os.fork():
-        return child
-    try:
-        job()
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-
-
-def kill(child):
-    os.kill(child, signal.SIGKILL)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 @pytest.fixture
@@ -115,28 +92,6 @@ def test_twelve_random_kills(path, shared, monkeypatch, life):
         assert memory.network.next_id > shared[CATEGORY]
         memory.observe(0, sample(0))
         assert memory.recall(until=0)[0].event.id > shared[EVENT]
-
-
-def test_kills_during_reset_and_load_lose_no_memory(path, shared):
-    directory, random = MemoryDirectory(path.parent), np.random.default_rng(0)
-    with Memory.open(path, network()) as memory:
-        feed(memory, SAMPLES[:100])
-
-    def swap():
-        memory = Memory.open(path)
-        while True:
-            directory.load(memory, directory.reset(memory))
-
-    for _ in range(15):
-        child = fork(swap)
-        time.sleep(random.uniform(0.01, 0.1))
-        kill(child)
-        counts = []
-        for file in path.parent.glob("*.db"):
-            with Memory.read(file) as memory:
-                counts.append(memory.info().samples)
-        assert path.exists()
-        assert set(counts) - {0} == {100}
 
 
 def test_changes_reach_the_disk_unasked(path, shared):
@@ -238,3 +193,27 @@ def test_a_long_outage_bounds_the_backlog_and_reuses_no_id(path, shared, monkeyp
     assert os.waitpid(fork(run), 0)[1] == 0
     with Memory.read(path) as memory:
         assert memory.network.samples == 2510
+
+
+def test_a_parked_robot_is_saved_seldom_and_a_moving_one_at_once(path, monkeypatch):
+    monkeypatch.setattr(writer, "FLUSH_SECONDS", 0.002)
+    monkeypatch.setattr(live, "_SECONDS_UNTIL_PARKED", 0.05)
+    saved, write = [], store.write
+    monkeypatch.setattr(
+        store,
+        "write",
+        lambda db, batch, closed: saved.append(batch) or write(db, batch, closed=closed),
+    )
+    with Memory.open(path, RobustSDRN([Channel("pose", 2, kind="place")])) as memory:
+
+        def has_waited(x, seconds):
+            memory.observe(memory.network.samples, {"pose": [x, 0]})
+            return memory.status().unsaved_age > seconds
+
+        wait_until(lambda: has_waited(0, 0.2))
+        count = len(saved)
+        wait_until(lambda: has_waited(0.01, 0.5))
+        assert len(saved) == count
+        has_waited(0.1, 0)
+        wait_until(lambda: saved[-1].facts.counters.samples == memory.network.samples)
+        assert memory.info().events == 1

@@ -63,6 +63,16 @@ class Atlas:
         if key == self._network.map:
             self.positions = {}
 
+    def rename(self, channel: str, name: str) -> None:
+        """Follow a channel's change of name."""
+        self._maps = [
+            replace(
+                each, positions={name if k == channel else k: v for k, v in each.positions.items()}
+            )
+            for each in self.maps()
+        ]
+        self.positions = dict(self._maps[self._network.map].positions)
+
     def follow(self, sample: Sample) -> None:
         """Take the places of the sample that the network was last given."""
         network = self._network

@@ -352,6 +352,19 @@ class Live:
         with self._changing() as network:
             network.declare(channel)
 
+    def set_aside(self, name: str) -> str:
+        """See `Network.set_aside`. The channel's past in the events goes by the new name too."""
+        with self._changing() as network:
+            self._take(self._recorder.end_event())
+            facts, retired = self.facts(), network.set_aside(name)
+            columns = [retired if each == name else each for each in facts.columns]
+            self._recorder = Recorder(network, columns, facts.counters.next_event)
+            layouts = {retired if key == name else key: each for key, each in facts.layouts.items()}
+            self.amend_facts(layouts=layouts)
+            self._atlas.rename(name, retired)
+            self._passer, self._derived = None, {}
+            return retired
+
     def amend_facts(self, **fields: Any) -> None:
         """Replace some of the `Facts` that only callers change."""
         with self._lock:

@@ -12,7 +12,7 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.errors import DamagedError, DiskError, LockedError, StorageError
-from sdrn_memory.memory.storage.files import log_bytes
+from sdrn_memory.memory.storage.files import free_bytes, log_bytes, side_file
 
 # So that other packages can name it without importing sqlite3.
 Connection = sqlite3.Connection
@@ -20,6 +20,7 @@ Connection = sqlite3.Connection
 BUSY_SECONDS = 5.0
 PAGE_BYTES = 4096
 
+_LEAST_ROOM = 64 << 10  # For the log's index and a few pages.
 _KINDS = {"i": int, "t": str, "b": bytes}
 # Binding a blob copies it while holding the GIL, so no statement is given much more than this.
 _STATEMENT_WORDS = 1 << 16
@@ -39,11 +40,18 @@ def translated(path: Path) -> Iterator[None]:
         # Python 3.10 gives no error codes, so the wording is all there is to go by.
         if "locked" in cause:
             raise LockedError(f"{path} is in use by another program") from error
-        if "I/O" in cause or "is full" in cause:
+        if "is full" in cause:
+            raise disk_full(path) from error
+        if "I/O" in cause:
             raise DiskError(f"cannot use {path}: {cause}") from error
         if "unable to open" in cause or "readonly" in cause:
             raise StorageError(f"cannot use {path}: {cause}") from error
         raise DamagedError(f"{path} is damaged: {cause}") from error
+
+
+def disk_full(path: Path) -> DiskError:
+    """The error for a lack of room."""
+    return DiskError(f"cannot write {path}: the disk is full")
 
 
 def connect(path: Path, options: str) -> sqlite3.Connection:
@@ -62,6 +70,8 @@ def connect_writer(path: Path, most_log: int = 256 << 10) -> sqlite3.Connection:
 
     Its log is folded into the file whenever it has reached `most_log` bytes.
     """
+    if not side_file(path, "-shm").exists() and free_bytes(path, growing=False) < _LEAST_ROOM:
+        raise DiskError(f"cannot write {path}: the disk is full, and even removing needs 1 MB free")
     db = connect(path, "mode=rw")
     try:
         # Changing mode rewrites two bytes. A journal for that, left by a crash, would stop readers.

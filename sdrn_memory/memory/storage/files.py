@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from sdrn_memory.core.errors import LockedError
 SIDE_SUFFIXES = ("-wal", "-shm", "-journal", "-lock", "-reserve")
 
 _RESERVE_BYTES = 2 << 20
-_FILLING_BYTES, _NEARLY_FULL_BYTES = 1 << 30, 16 << 20
+_FILLING_BYTES, _NEARLY_FULL_BYTES = 1 << 30, 256 << 20
 _DRAFT, _KEPT = "memory", "kept-"
 
 
@@ -29,7 +29,7 @@ class WriterLock:
         # A side file, since closing any descriptor of the file itself drops SQLite's locks.
         self._path = side_file(path, "-lock")
         while True:
-            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            self._descriptor = _open_no_link(str(self._path), os.O_RDWR | os.O_CREAT)
             try:
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -89,19 +89,15 @@ class Reserve:
         self._bytes = min(most_bytes, _RESERVE_BYTES, shutil.disk_usage(path.parent).total // 8)
 
     def keep(self, below: int = _FILLING_BYTES) -> int:
-        """Hold it while the disk has less room than `below`. Gives the bytes that it lacks."""
+        """Hold what it can while the disk has less room than `below`. Gives the bytes it lacks."""
         if (free := self._free()) > below:
             self._path.unlink(missing_ok=True)
-        elif not self._path.exists():
-            if free < self._bytes:
-                return self._bytes
-            try:
-                with self._path.open("xb") as file:
-                    file.write(os.urandom(self._bytes))  # Zeros could be compressed away.
-            except OSError:
-                self._path.unlink(missing_ok=True)
-                return self._bytes
-        return 0
+            return 0
+        with suppress(OSError), open(self._path, "ab", 0, opener=_open_no_link) as file:
+            # Zeros could be compressed away.
+            file.write(os.urandom(max(0, min(free, self._bytes - file.tell()))))
+            return max(0, self._bytes - file.tell())
+        return self._bytes
 
     def leave(self) -> None:
         """Hold it for the next writer if the disk is all but full."""
@@ -169,6 +165,10 @@ def snapshot_path(path: Path, reason: str) -> Path:
 def is_automatic(path: Path) -> bool:
     """Whether `snapshot_path` gave the name."""
     return bool(re.fullmatch(r"before-[a-z]+-\d{8}T\d{6}Z(-\d+)?\.db", path.name))
+
+
+def _open_no_link(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW, 0o666)
 
 
 def _tidy(folder: Path, path: Path) -> None:

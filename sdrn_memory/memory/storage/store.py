@@ -18,7 +18,7 @@ from sdrn_memory.memory.recording.attachments import Attachment
 from sdrn_memory.memory.recording.journal import Unsaved
 from sdrn_memory.memory.records import Map
 from sdrn_memory.memory.storage import attachments, blocks, episodes
-from sdrn_memory.memory.storage.database import PAGE_BYTES, number, put_blobs, put_rows, select
+from sdrn_memory.memory.storage.database import number, put_blobs, put_rows, select
 from sdrn_memory.memory.storage.rows import seal, verified, words_of
 from sdrn_memory.networks import MODELS, Channel, Network, State
 from sdrn_memory.networks.ledger import MAX_ID
@@ -328,15 +328,6 @@ def read_log(db: sqlite3.Connection, log: str, end: int, fields: int) -> Ints:
 def trim_history(db: sqlite3.Connection, most: int) -> None:
     """Keep about so many of the latest changes."""
     db.execute("DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - ?", (most,))
-
-
-def network_bytes(db: sqlite3.Connection) -> int:
-    """About the room that the network and its history take, and the tables' first pages."""
-    lengths = (f"SELECT length(data) AS n FROM {table}" for table in ("cells", "merges", "history"))
-    query = f"""SELECT coalesce(sum(n + 16), 0) FROM ({" UNION ALL ".join(lengths)}
-        UNION ALL SELECT length(value) FROM facts
-        UNION ALL SELECT {PAGE_BYTES} FROM sqlite_master)"""
-    return number(db, query)
 
 
 @contextmanager

@@ -142,7 +142,7 @@ class Writer:
                     store.write(db, batch, closed=False)
                 elif erase:
                     store.put_facts(db, forgetting=moment.facts.forgetting)
-            self._live.generation += 1
+            self._live.generation += bool(len(gone))
             if batch:
                 self._live.saved(batch)
             return len(gone)
@@ -197,7 +197,7 @@ class Writer:
         """The last of the disk is never used, or no removal could be written to the log."""
         lacking = self._reserve.keep()
         if files.free_bytes(self._path) < 2 * (adding + OVERHEAD_BYTES) + lacking:
-            raise DiskError(f"cannot use {self._path}: the disk is full")
+            raise database.disk_full(self._path)
 
     def _trim_log(self, db: sqlite3.Connection) -> None:
         """SQLite finds no moment to start the log afresh while readers overlap."""
