@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--map",
         default="",
         metavar="CHANNEL",
-        help="the channel whose first two values are x and y (default: one that holds a position)",
+        help="the channel whose first two values are x and y (default: the place channel)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing page")
 

@@ -5,25 +5,48 @@ from itertools import count
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
+from sdrn_memory.core.channel import Channel
+from sdrn_memory.core.pca import principal_axes
+from sdrn_memory.report.overview import Overview
 from sdrn_memory.report.plot import Axis, Figure
-from sdrn_memory.report.survey import Survey
 
 LEFT, RIGHT, TOP, BOTTOM = 70, 750, 8, 488
 MOST_IN_DETAIL = 400  # With more categories, each is only a dot.
 MOST_DOTS = 6000
 MOST_CAPTIONS = 70
+MOST_MAPS = 4
 
 
-def draw_map(survey: Survey, channel: str | None) -> Figure | None:
-    """The map in `channel`, or with None the projection. None if there is nothing to draw."""
-    table = survey.table
+def draw_maps(overview: Overview, channel: Channel | None) -> list[Figure]:
+    """The maps in `channel` that have the most events, or with None the projection."""
+    table, maps = overview.table, overview.maps
     if not len(table):
-        return None
+        return []
     if channel is None:
-        centres, events = _projected(survey)
+        centres, events = _projected(overview)
     else:
-        centres, events = table.centres[channel][:, :2], survey.sampled[channel][:, :2]
+        centres = table.centres[channel.name][:, :2]
+        events = overview.sampled[channel.name][:, :2]
+    sizes = np.bincount(maps[maps >= 0], overview.event_counts[maps >= 0])
+    shown: dict[int | None, Mask] = {None: np.ones(len(table), np.bool_)}
+    is_place = bool(channel and channel.axes)
+    if is_place and np.count_nonzero(sizes) > 1:
+        largest = np.argsort(-sizes, kind="stable")[:MOST_MAPS].tolist()
+        shown = {key: maps == key for key in largest if sizes[key]}
+    figures = {key: _draw(overview, centres, events, own) for key, own in shown.items()}
+    return [
+        figure | {"channel": channel and channel.name, "is_place": is_place, "map": key}
+        for key, figure in figures.items()
+        if figure
+    ]
+
+
+def _draw(overview: Overview, centres: Floats, events: Floats, own: Mask) -> Figure | None:
+    """The categories of the rows that are `own`; None if none has a position."""
+    table = overview.table
+    centres = np.where(own[:, None], centres, np.nan)
+    events = np.where(own[overview.sampled_rows, None], events, np.nan)
     placed = np.isfinite(centres).all(axis=1)
     if not placed.any():
         return None
@@ -33,29 +56,21 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
         return np.column_stack([x(points[:, 0]), y(points[:, 1])])
 
     centres, events = pixels(centres), pixels(events)
-    rows = np.array(survey.notable())
+    rows = np.array(overview.notable())
     rows = rows[_in_frame(centres[rows])]
-    unplaced, detailed = len(table) - len(rows), len(rows) <= MOST_IN_DETAIL
+    unplaced, detailed = int(own.sum()) - len(rows), len(rows) <= MOST_IN_DETAIL
     if not detailed:
         rows = rows[_thinned(centres[rows])]
     sizes = np.sqrt(table.counts / table.counts.max())
     radii = np.round(2.2 + 8 * sizes if detailed else 1.7 + 1.3 * sizes, 1)
     marks = {
-        row: survey.category(row) | {"x": across, "y": down, "radius": float(radii[row])}
+        row: overview.category(row) | {"x": across, "y": down, "radius": float(radii[row])}
         for row, (across, down) in zip(rows.tolist(), centres[rows].tolist(), strict=True)
     }
     if detailed:
-        for row, dots in _event_dots(events, survey.sampled_rows).items():
+        for row, dots in _event_dots(events, overview.sampled_rows).items():
             marks.get(row, {})["dots"] = dots
-    if detailed and channel is not None:
-        lows, highs = (
-            pixels(ends[channel]).clip((LEFT, TOP), (RIGHT, BOTTOM)).tolist()
-            for ends in (table.lows, table.highs)
-        )
-        for row, mark in marks.items():
-            mark["box"] = "M{0} {1}H{2}V{3}H{0}z".format(*lows[row], *highs[row])
     return {
-        "channel": channel,
         "x": x,
         "y": y,
         "marks": list(marks.values())[::-1],
@@ -65,14 +80,16 @@ def draw_map(survey: Survey, channel: str | None) -> Figure | None:
     }
 
 
-def _projected(survey: Survey) -> tuple[Floats, Floats]:
+def _projected(overview: Overview) -> tuple[Floats, Floats]:
     """Centres and sampled events on two principal components, in the network's units."""
-    size, ranges = len(survey.table), survey.network.ranges()
+    size, ranges = len(overview.table), overview.network.ranges()
     parts = []
-    for channel in survey.network.channels:
+    for channel in overview.network.channels:
         if channel.name not in ranges:
             continue
-        values = np.concatenate([survey.table.centres[channel.name], survey.sampled[channel.name]])
+        values = np.concatenate(
+            [overview.table.centres[channel.name], overview.sampled[channel.name]]
+        )
         seen = values[np.isfinite(values[:, 0])]
         middle = np.median(seen[:: len(seen) // 1000 + 1], axis=0) if len(seen) else 0
         units = np.where(ranges[channel.name] > 1e-150, ranges[channel.name], np.inf)
@@ -82,12 +99,7 @@ def _projected(survey: Survey) -> tuple[Floats, Floats]:
     points = np.hstack([*parts, np.zeros((len(parts[0]), 2))])
     points -= points.mean(axis=0)
     points /= np.abs(points).max() or 1
-    fitted = points[:: len(points) // 5000 + 1]
-    # Subspace iteration, since a full SVD of wide embeddings would take seconds.
-    plane = np.random.default_rng(0).normal(size=(points.shape[1], 2))
-    for _ in range(20):
-        plane = np.linalg.qr(fitted.T @ (fitted @ plane))[0]
-    points = points @ plane
+    points = points @ principal_axes(points, 2)
     return points[:size], points[size:]
 
 

@@ -3,23 +3,25 @@
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.report.overview import Overview
 from sdrn_memory.report.plot import Figure
-from sdrn_memory.report.survey import Survey
 
 
-def contributions(survey: Survey) -> list[Figure]:
+def contributions(overview: Overview) -> list[Figure]:
     """Each channel's share of the weight, of the events that have it, and `explained`."""
-    total_weight = sum(channel.weight for channel in survey.network.channels)
+    total_weight = sum(channel.weight for channel in overview.network.channels)
     figures = []
-    for channel in survey.network.channels:
-        values = survey.sampled.get(channel.name, np.full((len(survey.sampled_rows), 1), np.nan))
+    for channel in overview.network.channels:
+        values = overview.sampled.get(
+            channel.name, np.full((len(overview.sampled_rows), 1), np.nan)
+        )
         present = np.isfinite(values[:, 0])
         figures.append(
             {
                 "channel": channel,
                 "weight": channel.weight / total_weight,
                 "present": float(present.mean()) if len(present) else None,
-                "explained": explained(values[present], survey.sampled_rows[present]),
+                "explained": explained(values[present], overview.sampled_rows[present]),
             }
         )
     return figures

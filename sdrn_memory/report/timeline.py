@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.memory import EventTable
+from sdrn_memory.report.overview import Overview
 from sdrn_memory.report.plot import PALETTE, Axis, Figure
-from sdrn_memory.report.survey import Survey
 from sdrn_memory.report.times import is_date, moment, time_unit
 
 LEFT, RIGHT, TOP, HEIGHT = 110, 1110, 36, 280
@@ -18,20 +18,20 @@ SHARED_LANES = 80
 SHADES = 4
 
 
-class Timeline:
+class EventGrid:
     """Counts the events in each cell of a grid, so that any number of them fits."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey, episodes = survey, survey.episodes
+    def __init__(self, overview: Overview) -> None:
+        self._overview, episodes = overview, overview.episodes
         self._episode_ids = np.array([episode.id for episode in episodes], np.int64)
         self._starts = np.array([episode.start for episode in episodes], np.float64)
         lengths = np.array([episode.end - episode.start for episode in episodes], np.float64)
         self.recorded = float(lengths.sum())
         # The last sample of an event lasts about as long as any other.
-        self._period = self.recorded / max(survey.info.samples - len(episodes), 1) or SECOND
+        self._period = self.recorded / max(overview.info.samples - len(episodes), 1) or SECOND
         self._edges = np.concatenate([[0], np.cumsum(lengths + self._period)])
-        self._shared = len(survey.table) > MOST_OWN_LANES
-        self._lanes = SHARED_LANES if self._shared else len(survey.table)
+        self._shared = len(overview.table) > MOST_OWN_LANES
+        self._lanes = SHARED_LANES if self._shared else len(overview.table)
         self._columns = 1000 if self._lanes <= 40 else 500
         self._changes = np.zeros((self._lanes, self._columns + 1), np.int64)
 
@@ -39,7 +39,7 @@ class Timeline:
         """Enter events, each in the lane of its category's row."""
         known = (rows >= 0) & np.isin(events.episodes, self._episode_ids)
         episodes = self._episode_ids.searchsorted(events.episodes[known])
-        lanes = rows[known] * self._lanes // max(len(self._survey.table), 1)
+        lanes = rows[known] * self._lanes // max(len(self._overview.table), 1)
 
         def column(stamps: Ints, later: float) -> Floats:
             elapsed: Floats = stamps[known] - self._starts[episodes] + self._edges[episodes] + later
@@ -60,9 +60,9 @@ class Timeline:
         heights = self._lane_heights()
         bottom = TOP + float(heights.sum())
         middles = np.round(bottom - heights.cumsum() + heights / 2, 1)
-        size = len(self._survey.table)
+        size = len(self._overview.table)
         lanes = [
-            self._survey.category(-(-lane * size // self._lanes))
+            self._overview.category(-(-lane * size // self._lanes))
             | {"y": float(middles[lane]), "height": round(float(height - (height > 5)), 1)}
             for lane, height in enumerate(heights)
         ]
@@ -85,7 +85,7 @@ class Timeline:
 
     def _lane_heights(self) -> Floats:
         """In pixels. A large category gets a taller lane."""
-        sizes = np.ones(self._lanes) if self._shared else np.sqrt(self._survey.table.counts)
+        sizes = np.ones(self._lanes) if self._shared else np.sqrt(self._overview.table.counts)
         heights: Floats = HEIGHT * sizes / sizes.sum()
         return heights.clip(1.5, 20)
 
@@ -97,13 +97,13 @@ class Timeline:
 
     def _date_at(self, pixel: float) -> str:
         (index,), (elapsed,) = self._episode_at(np.array([pixel]))
-        episode = self._survey.episodes[index]
+        episode = self._overview.episodes[index]
         stamp = min(episode.start + int(elapsed), episode.end)
         return moment(stamp)[:19].replace("T", " ") if is_date(stamp) else ""
 
     def _episode_strip(self) -> Figure:
         """At most one episode for every two pixels, coloured by its label, or else its outcome."""
-        episodes = self._survey.episodes
+        episodes = self._overview.episodes
         names = Counter(episode.label or episode.outcome for episode in episodes)
         del names[""]
         common = [name for name, _ in names.most_common(len(PALETTE))]

@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sdrn_memory.core.arrays import Floats
+from sdrn_memory.report.overview import Overview
 from sdrn_memory.report.plot import Axis, Figure
-from sdrn_memory.report.survey import Survey
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 1110, 8, 228
 FEWEST_LEAVES, MOST_LEAVES = 24, 80
@@ -19,15 +19,15 @@ class _Branch(NamedTuple):
     children: tuple["_Branch", ...] = ()
 
 
-def draw_tree(survey: Survey) -> Figure | None:
+def draw_tree(overview: Overview) -> Figure | None:
     """The tree, or None if there are under two categories."""
-    if len(survey.table) < 2:
+    if len(overview.table) < 2:
         return None
-    groups = survey.tree.groups
-    root = _pruned(survey.tree.linkage, _leaves(survey), groups.tolist())
+    groups = overview.tree.groups
+    root = _pruned(overview.tree.linkage, _leaves(overview), groups.tolist())
     x = Axis(-0.5, len(root.rows) - 0.5, LEFT, RIGHT)
     y = Axis(0, 1.03 * root.height, BOTTOM, TOP)
-    leaves = {row: survey.category(row) | {"x": float(x(i))} for i, row in enumerate(root.rows)}
+    leaves = {row: overview.category(row) | {"x": float(x(i))} for i, row in enumerate(root.rows)}
     links = []
 
     def draw(branch: _Branch) -> tuple[float, float]:
@@ -47,15 +47,15 @@ def draw_tree(survey: Survey) -> Figure | None:
     return {"x": x, "y": y, "leaves": list(leaves.values()), "links": links, "bands": bands}
 
 
-def _leaves(survey: Survey) -> list[int]:
+def _leaves(overview: Overview) -> list[int]:
     """The labelled categories, and then the largest of each group in turn, without strays."""
-    held = survey.table.counts[survey.largest].cumsum()
+    held = overview.table.counts[overview.largest].cumsum()
     enough = max(FEWEST_LEAVES, int(held.searchsorted(_SHOWN_SHARE * held[-1])) + 1)
-    labels, turns = survey.network.labels(), {}
+    labels, turns = overview.network.labels(), {}
     taken: Counter[int] = Counter()
-    for place, row in enumerate(survey.largest.tolist()):
-        group = survey.tree.groups[row]
-        if survey.table.ids[row] in labels:
+    for place, row in enumerate(overview.largest.tolist()):
+        group = overview.tree.groups[row]
+        if overview.table.ids[row] in labels:
             turns[row] = -1
         elif place < enough or not taken[group]:
             turns[row] = taken[group]

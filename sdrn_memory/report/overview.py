@@ -12,13 +12,14 @@ _MOST_SAMPLED_EVENTS = 50_000
 _MOST_SAMPLED_VALUES = 4_000_000
 
 
-class Survey:
+class Overview:
     """A memory at one instant. A category's row is its place in `table`.
 
     Attributes:
         largest: The rows, from the most samples to the fewest.
         event_counts: The number of events in each row.
-        sampled_rows, sampled: The rows and features of a bounded random sample of the events.
+        maps: The map of each row's events, or -1 if it has none.
+        sampled_ids, sampled_rows, sampled: A bounded random sample of the events.
     """
 
     def __init__(self, memory: Memory) -> None:
@@ -30,6 +31,8 @@ class Survey:
         self.episodes = memory.episodes()
         self.largest = np.argsort(-self.table.counts, kind="stable")
         self.event_counts = np.zeros(len(self.table), np.int64)
+        self.maps = np.full(len(self.table), -1)
+        self.sampled_ids: Ints = np.empty(0, np.int64)
         self.sampled_rows: Ints = np.empty(0, np.int64)
         self.sampled: dict[str, Floats] = {}
 
@@ -38,17 +41,23 @@ class Survey:
         width = sum(centres.shape[1] for centres in self.table.centres.values())
         wanted = min(_MOST_SAMPLED_EVENTS, _MOST_SAMPLED_VALUES // max(width, 1))
         random = np.random.default_rng(0)
-        sampled_rows = [self.sampled_rows]
+        maps = {episode.id: episode.map for episode in self.episodes}
+        sampled_ids, sampled_rows = [self.sampled_ids], [self.sampled_rows]
         sampled = {name: [centres[:0]] for name, centres in self.table.centres.items()}
         for events in self._memory.event_tables():
             rows = self._rows_of(events.categories)
             visit(events, rows)
             self.event_counts += np.bincount(rows[rows >= 0], minlength=len(self.table))
+            met, firsts = np.unique(rows, return_index=True)
+            self.maps[met[met >= 0]] = [
+                maps.get(key, -1) for key in events.episodes[firsts[met >= 0]]
+            ]
             picked = (rows >= 0) & (random.random(len(rows)) * self.info.events < wanted)
+            sampled_ids.append(events.ids[picked])
             sampled_rows.append(rows[picked])
             for name, parts in sampled.items():
                 parts.append(events.features[name][picked])
-        self.sampled_rows = np.concatenate(sampled_rows)
+        self.sampled_ids, self.sampled_rows = map(np.concatenate, (sampled_ids, sampled_rows))
         self.sampled = {name: np.concatenate(parts) for name, parts in sampled.items()}
 
     def category(self, row: int) -> Figure:
@@ -71,6 +80,6 @@ class Survey:
         return rows
 
     def _rows_of(self, categories: Ints) -> Ints:
-        """-1 for a category that a running writer has made or grouped since our instant."""
+        """-1 for a category that was forgotten, or that is newer than our instant."""
         rows = self.table.ids.searchsorted(categories)
         return np.where(np.append(self.table.ids, -2)[rows] == categories, rows, -1)
