@@ -1,4 +1,4 @@
-"""How the number of categories rose, and how many were grouped or forgotten."""
+"""How the number of categories rose, and how many were split off, grouped or forgotten."""
 
 import numpy as np
 
@@ -14,16 +14,20 @@ def draw_growth(history: History, samples: int) -> Figure | None:
         return None
     totals = {
         "made": np.cumsum(history.into == History.BORN),
+        "split": np.cumsum(history.parents >= 0),
         "grouped": np.cumsum(history.into >= 0),
         "forgotten": np.cumsum(history.into == History.FORGOTTEN),
         "categories": history.sizes,
     }
-    x, y = Axis(0, samples, LEFT, RIGHT), Axis(0, 1.05 * totals["made"][-1], BOTTOM, TOP)
-    moments = np.unique(np.linspace(0, samples, RIGHT - LEFT).round())
+    # The history is bounded, so that a long one has lost its start.
+    first = int(history.samples[0]) if history.earlier else 0
+    highest = max(total.max() for total in totals.values())
+    x, y = Axis(first, samples, LEFT, RIGHT), Axis(0, 1.05 * highest, BOTTOM, TOP)
+    moments = np.unique(np.linspace(first, samples, RIGHT - LEFT).round())
     changes = history.samples.searchsorted(moments, "right")
     lines = []
     for name, total in totals.items():
-        if name != "forgotten" or total[-1]:
+        if name not in ("split", "forgotten") or total[-1]:
             heights = y(np.append(0, total)[changes])
             steps = np.flatnonzero(np.diff(heights, prepend=BOTTOM))
             corners = zip(x(moments[steps]).tolist(), heights[steps].tolist(), strict=True)

@@ -20,12 +20,14 @@ def held(folder):
     return b"".join(path.read_bytes() for path in folder.iterdir() if path.is_file())
 
 
-def test_an_event_keeps_its_first_frame_and_every_phrase_once(tmp_path):
+def test_an_event_keeps_its_first_frame_and_every_phrase_once(tmp_path, tiles):
     with open_memory(tmp_path / "m.db") as memory:
         ended = []
         memory.on_event = ended.append
         first = see(memory, 0, 0, scene(0), ["cup", " cup "])
-        see(memory, 1, 0, noisy(scene(0), 0), ["cup", "", "bowl"])
+        same = {"pose": [0, 0], "camera": tiles.embed_image(scene(0))}
+        other = {"camera": small_jpeg(scene(1))}
+        memory.observe(SECOND, same, words=["cup", "", "bowl"], pictures=other)
         memory.annotate("spilt")
         memory.observe(2 * SECOND, {"pose": [9, 0]})
         unsaved = memory.events(), memory.picture(0), memory.picture(1)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.limits import SECOND
-from sdrn_memory.memory.recall.view import Choice, View
+from sdrn_memory.memory.recall.choice import Choice
+from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Hit
 from sdrn_memory.memory.storage import attachments
 from sdrn_memory.memory.storage.rows import END, EPISODE, ID, START, features_of
