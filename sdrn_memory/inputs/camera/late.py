@@ -47,14 +47,13 @@ class LateFrames:
                 self._waiting.append((stamp, others, name, frame))
         self._latest.update(frames)
         self._words += words
-        self._pass_on(stamp, others, ready, late=False)
+        self._pass_on(stamp, others, ready, late=bool(frames) and self._is_past(stamp))
 
     def poll(self) -> None:
         """Pass on the frames that have become ready."""
         while self._waiting and self._waiting[0][3].done():
             stamp, others, name, frame = self._waiting.popleft()
-            late = self._present is not None and stamp < self._present
-            self._pass_on(stamp, others, {name: frame}, late=late)
+            self._pass_on(stamp, others, {name: frame}, late=self._is_past(stamp))
 
     def finish(self) -> None:
         """Wait a little for the frames that are left, and give up the rest."""
@@ -65,6 +64,9 @@ class LateFrames:
             frame.cancel()
             self._drop(name, "the model was not done with it in time")
         self._present = None
+
+    def _is_past(self, stamp: int) -> bool:
+        return self._present is not None and stamp < self._present
 
     def _pass_on(self, stamp: int, others: Sample, frames: dict[str, Frame], late: bool) -> None:
         sample, pictures = dict(others), {}
