@@ -71,7 +71,8 @@ class Tools:
         The nearest pictures are given even if the thing was never seen. `recognized` is fair
         evidence that it was; otherwise, check the first few with `picture`."""
         filters = self._filters(since, until, label, near, radius)
-        hits = self._memory.recall(text=text or None, limit=limit, episode=episode, **filters)
+        filters["episode"] = episode
+        hits = self._memory.recall(text=text or None, limit=limit, **filters)
         return {
             "events": [
                 ({"score": round(hit.score, 2), "recognized": hit.recognized} if text else {})

@@ -1,11 +1,11 @@
 """The categories on a map, or else on the plane in which they differ most."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import count
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints, Mask
+from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.pca import principal_axes
 from sdrn_memory.report.overview import Overview
@@ -20,21 +20,19 @@ MOST_MAPS = 4
 
 def draw_maps(overview: Overview, channel: Channel | None) -> list[Figure]:
     """The maps in `channel` that have the most events, or with None the projection."""
-    table, maps = overview.table, overview.maps
-    if not len(table):
+    if not len(overview.table):
         return []
     if channel is None:
         centres, events = _projected(overview)
     else:
-        centres = table.centres[channel.name][:, :2]
+        centres = overview.table.centres[channel.name][:, :2]
         events = overview.sampled[channel.name][:, :2]
-    sizes = np.bincount(maps[maps >= 0], overview.event_counts[maps >= 0])
-    shown: dict[int | None, Mask] = {None: np.ones(len(table), np.bool_)}
-    is_place = bool(channel and channel.axes)
-    if is_place and np.count_nonzero(sizes) > 1:
-        largest = np.argsort(-sizes, kind="stable")[:MOST_MAPS].tolist()
-        shown = {key: maps == key for key in largest if sizes[key]}
-    figures = {key: _draw(overview, centres, events, own) for key, own in shown.items()}
+    is_place, sizes = bool(channel and channel.axes), Counter(overview.sampled_maps.tolist())
+    figures: dict[int | None, Figure | None]
+    if is_place and len(sizes) > 1:
+        figures = {key: _one_map(overview, events, key) for key, _ in sizes.most_common(MOST_MAPS)}
+    else:
+        figures = {None: _draw(overview, centres, events, len(centres))}
     return [
         figure | {"channel": channel and channel.name, "is_place": is_place, "map": key}
         for key, figure in figures.items()
@@ -42,11 +40,19 @@ def draw_maps(overview: Overview, channel: Channel | None) -> list[Figure]:
     ]
 
 
-def _draw(overview: Overview, centres: Floats, events: Floats, own: Mask) -> Figure | None:
-    """The categories of the rows that are `own`; None if none has a position."""
+def _one_map(overview: Overview, events: Floats, key: int) -> Figure | None:
+    """Each category lies at the mean of its events in this map, as it may have some in others."""
+    own = (overview.sampled_maps == key) & np.isfinite(events[:, 0])
+    rows, centres = overview.sampled_rows[own], np.zeros((len(overview.table), 2))
+    counts = np.bincount(rows, minlength=len(centres))
+    np.add.at(centres, rows, events[own] / counts[rows, None])
+    centres[counts == 0] = np.nan
+    return _draw(overview, centres, np.where(own[:, None], events, np.nan), len(set(rows)))
+
+
+def _draw(overview: Overview, centres: Floats, events: Floats, expected: int) -> Figure | None:
+    """The categories that have a position, of the `expected` number; None if none has."""
     table = overview.table
-    centres = np.where(own[:, None], centres, np.nan)
-    events = np.where(own[overview.sampled_rows, None], events, np.nan)
     placed = np.isfinite(centres).all(axis=1)
     if not placed.any():
         return None
@@ -58,7 +64,7 @@ def _draw(overview: Overview, centres: Floats, events: Floats, own: Mask) -> Fig
     centres, events = pixels(centres), pixels(events)
     rows = np.array(overview.notable())
     rows = rows[_in_frame(centres[rows])]
-    unplaced, detailed = int(own.sum()) - len(rows), len(rows) <= MOST_IN_DETAIL
+    unplaced, detailed = expected - len(rows), len(rows) <= MOST_IN_DETAIL
     if not detailed:
         rows = rows[_thinned(centres[rows])]
     sizes = np.sqrt(table.counts / table.counts.max())

@@ -18,8 +18,7 @@ class Overview:
     Attributes:
         largest: The rows, from the most samples to the fewest.
         event_counts: The number of events in each row.
-        maps: The map of each row's events, or -1 if it has none.
-        sampled_ids, sampled_rows, sampled: A bounded random sample of the events.
+        sampled_ids, sampled_rows, sampled_maps, sampled: A bounded random sample of the events.
     """
 
     def __init__(self, memory: Memory) -> None:
@@ -31,9 +30,7 @@ class Overview:
         self.episodes = memory.episodes()
         self.largest = np.argsort(-self.table.counts, kind="stable")
         self.event_counts = np.zeros(len(self.table), np.int64)
-        self.maps = np.full(len(self.table), -1)
-        self.sampled_ids: Ints = np.empty(0, np.int64)
-        self.sampled_rows: Ints = np.empty(0, np.int64)
+        self.sampled_ids = self.sampled_rows = self.sampled_maps = np.empty(0, np.int64)
         self.sampled: dict[str, Floats] = {}
 
     def scan(self, visit: Callable[[EventTable, Ints], None]) -> None:
@@ -42,22 +39,18 @@ class Overview:
         wanted = min(_MOST_SAMPLED_EVENTS, _MOST_SAMPLED_VALUES // max(width, 1))
         random = np.random.default_rng(0)
         maps = {episode.id: episode.map for episode in self.episodes}
-        sampled_ids, sampled_rows = [self.sampled_ids], [self.sampled_rows]
+        heads = [np.empty((0, 3), np.int64)]
         sampled = {name: [centres[:0]] for name, centres in self.table.centres.items()}
         for events in self._memory.event_tables():
             rows = self._rows_of(events.categories)
             visit(events, rows)
             self.event_counts += np.bincount(rows[rows >= 0], minlength=len(self.table))
-            met, firsts = np.unique(rows, return_index=True)
-            self.maps[met[met >= 0]] = [
-                maps.get(key, -1) for key in events.episodes[firsts[met >= 0]]
-            ]
             picked = (rows >= 0) & (random.random(len(rows)) * self.info.events < wanted)
-            sampled_ids.append(events.ids[picked])
-            sampled_rows.append(rows[picked])
+            heads.append(np.column_stack([events.ids, rows, events.episodes])[picked])
             for name, parts in sampled.items():
                 parts.append(events.features[name][picked])
-        self.sampled_ids, self.sampled_rows = map(np.concatenate, (sampled_ids, sampled_rows))
+        self.sampled_ids, self.sampled_rows, episodes = np.concatenate(heads).T
+        self.sampled_maps = np.array([maps.get(key, 0) for key in episodes.tolist()], np.int64)
         self.sampled = {name: np.concatenate(parts) for name, parts in sampled.items()}
 
     def category(self, row: int) -> Figure:

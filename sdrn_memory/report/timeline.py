@@ -24,6 +24,7 @@ class EventGrid:
     def __init__(self, overview: Overview) -> None:
         self._overview, episodes = overview, overview.episodes
         self._episode_ids = np.array([episode.id for episode in episodes], np.int64)
+        self._by_id = np.argsort(self._episode_ids)
         self._starts = np.array([episode.start for episode in episodes], np.float64)
         lengths = np.array([episode.end - episode.start for episode in episodes], np.float64)
         self.recorded = float(lengths.sum())
@@ -38,7 +39,9 @@ class EventGrid:
     def add(self, events: EventTable, rows: Ints) -> None:
         """Enter events, each in the lane of its category's row."""
         known = (rows >= 0) & np.isin(events.episodes, self._episode_ids)
-        episodes = self._episode_ids.searchsorted(events.episodes[known])
+        episodes = self._by_id[
+            self._episode_ids.searchsorted(events.episodes[known], sorter=self._by_id)
+        ]
         lanes = rows[known] * self._lanes // max(len(self._overview.table), 1)
 
         def column(stamps: Ints, later: float) -> Floats:

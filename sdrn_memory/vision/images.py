@@ -158,7 +158,7 @@ def _to_8_bits(pixels: NDArray[Any]) -> NDArray[Any]:
     if pixels.dtype == np.uint8:
         return pixels
     bits = max(10, int(pixels.max()).bit_length())
-    return (pixels // (1 << (bits - 8))).astype(np.uint8)
+    return np.asarray(pixels // (1 << (bits - 8)), np.uint8)
 
 
 def _from_yuv(*planes: NDArray[Any]) -> "Image":

@@ -98,11 +98,11 @@ class Model:
         pixels = given["pixel_values"].to(network.device, network.dtype)
         with self._lock, torch.inference_mode():
             if self.reads_text:
-                return _unit_rows(network.get_image_features(pixel_values=pixels))[0]
-            # The mean over the patches tells places apart better than the class token does.
-            states = network(pixel_values=pixels).last_hidden_state.float()
-            mean = states[:, 1:].mean(1) if states.ndim == 3 else states.mean((2, 3))
-            return _unit_rows(mean)[0]
+                output = network.get_image_features(pixel_values=pixels)
+            else:  # The mean over the patches tells places apart better than the class token does.
+                states = network(pixel_values=pixels).last_hidden_state.float()
+                output = states[:, 1:].mean(1) if states.ndim == 3 else states.mean((2, 3))
+            return _unit_rows(output).ravel()
 
     def embed_crops(self, image: "Image") -> Floats:
         """A row for each corner of the image, in which small things are larger."""
@@ -204,7 +204,7 @@ def _download(name: str) -> None:
     from huggingface_hub import snapshot_download
     from tqdm import tqdm
 
-    class Progress(tqdm):  # type: ignore[type-arg]
+    class Progress(tqdm):  # type: ignore[misc]
         """Shown in a launch's log too, where the hub's own bar hides."""
 
         def __init__(self, *args: Any, **options: Any) -> None:
@@ -218,4 +218,4 @@ def _download(name: str) -> None:
 
 def _unit_rows(output: Any) -> Floats:
     rows: Floats = getattr(output, "pooler_output", output).cpu().double().numpy()
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))

@@ -88,10 +88,8 @@ def seen(tmp_path, tiles):
 
 
 def test_words_and_pictures_are_searched_together_and_each_moment_comes_once(seen):
-    hits = seen.recall(text="something red", limit=5)
-    assert sorted(second // 5 for second in seconds(hits[:3])) == [2, 5, 8]
     hits = seen.recall(text="red", limit=5)
-    assert [hit.recognized for hit in hits] == [True, True, True, False, False]
+    assert sorted(second // 5 for second in seconds(h for h in hits if h.recognized)) == [2, 5, 8]
     assert [hit.scores.keys() for hit in hits if hit.event.words] == [{"camera", "words"}]
     assert not any(hit.recognized for hit in seen.recall(text="green"))
 

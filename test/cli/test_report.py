@@ -1,6 +1,8 @@
+import base64
 import re
 from xml.etree import ElementTree
 
+import camera_rig
 import command_rig
 import numpy as np
 import pytest
@@ -25,7 +27,7 @@ def page_of(path, **options):
     with Memory.read(path) as memory:
         write_report(memory, path.with_suffix(".html"), overwrite=True, **options)
     page = path.with_suffix(".html").read_text(encoding="utf-8")
-    assert not re.search(r"(?<![a-z])(nan|inf|None)(?![a-z])", page)
+    assert not re.search(r"(?<![a-z])(nan|inf|None)(?![a-z])", re.sub('src=".*?"', "", page))
     return page
 
 
@@ -58,7 +60,7 @@ def test_the_page_has_every_figure_and_fetches_nothing(commands, patrol, tmp_pat
 
 
 def test_the_map_is_to_scale_with_y_up_in_the_colours_of_rviz(patrol):
-    page = page_of(patrol)
+    page = page_of(patrol, map_channel="pose")
     a, b, c, d = (np.array(discs(page)[category]) for category in range(4))
     side = b[0] - a[0]
     assert side > 300
@@ -97,7 +99,7 @@ def test_one_category(tmp_path, model, name, values):
 
 
 def test_categories_without_events_or_a_position(tmp_path):
-    network = command_rig.network(Channel("pose", 2), Channel("force", 1))
+    network = command_rig.network(Channel("pose", 2, kind="place"), Channel("force", 1))
     network.learn_many({"force": [0, 10]})
     page = page_of(learned(tmp_path / "m.db", network, []))
     assert "No category has a position" in page
@@ -122,7 +124,8 @@ def test_a_projection_keeps_the_order_along_a_line_in_any_units(tmp_path):
 def test_one_wild_reading_does_not_shrink_the_map(tmp_path):
     points = [*np.random.default_rng(0).uniform(0, 10, (200, 2)), [1e6, 0]]
     network = MODELS["robust"]([Channel("pose", scale=10)])
-    page = page_of(learned(tmp_path / "m.db", network, [{"pose": point} for point in points]))
+    path = learned(tmp_path / "m.db", network, [{"pose": point} for point in points])
+    page = page_of(path, map_channel="pose")
     assert np.ptp(list(discs(page).values()), axis=0).min() > 150
     assert "without a position: 1." in page
 
@@ -130,11 +133,39 @@ def test_one_wild_reading_does_not_shrink_the_map(tmp_path):
 def test_thousands_of_categories_make_a_small_page(tmp_path):
     points = np.random.default_rng(0).uniform(0, 1000, (20_000, 2))
     network = MODELS["robust"]([Channel("pose", scale=1)], max_categories=10_000)
-    page = page_of(learned(tmp_path / "m.db", network, ({"pose": point} for point in points)))
+    path = learned(tmp_path / "m.db", network, ({"pose": point} for point in points))
+    page = page_of(path, map_channel="pose")
     assert len(network) > 9000
     assert len(page) < 1_500_000
     assert 2000 < len(discs(page)) < len(network)
     assert len(list(figures(page)["tree"].iter("circle"))) == 80
+
+
+def test_each_map_is_drawn_apart(tmp_path):
+    with camera_rig.open_memory(tmp_path / "m.db") as memory:
+        for boot, length in enumerate((20, 60)):
+            memory.begin_map("odom")
+            for x in range(length):
+                memory.observe((100 * boot + x) * SECOND, {"pose": [x, 0]})
+        own = [{each.category for each in memory.events(map=key)} for key in (0, 1)]
+    drawn = figures(page_of(memory.path))
+    for name, categories in zip(("map-0", "map"), own, strict=True):
+        assert {int(each.get("data-id")) for each in drawn[name].iter("circle")} == categories
+
+
+def test_places_and_changes_have_pictures_and_the_page_stays_small(tmp_path):
+    with camera_rig.open_memory(tmp_path / "m.db") as memory:
+        for lap in range(3):
+            for x in range(300):
+                image = camera_rig.scene(1000 if (lap, x) == (2, 150) else x)
+                camera_rig.see(memory, 1000 * lap + x, x, image)
+        (change,) = memory.changes()
+        pair = [memory.picture(event.id) for event in (change.before, change.event)]
+    page = page_of(memory.path)
+    shown = re.findall(r'<img alt="(\w*)" src="data:image/jpeg;base64,(.*?)"', page)
+    assert [base64.b64decode(data) for word, data in shown if word] == pair
+    assert 5 < len(shown) <= 50
+    assert len(page) < 1_000_000
 
 
 def test_text_stays_text(tmp_path):
@@ -176,10 +207,12 @@ def test_ticks_are_distinct_and_say_where_they_are(low, span):
         assert axis(float(text.replace(",", ""))) == pytest.approx(pixel, abs=0.2)
 
 
-@pytest.mark.parametrize(("name", "title"), [("borealtc", "Projection"), ("intel", "Map")])
-def test_real_robots(commands, data_dir, tmp_path, name, title):
+@pytest.mark.parametrize(
+    ("name", "channel", "title"), [("borealtc", "", "Projection"), ("intel", "position", "Map")]
+)
+def test_real_robots(commands, data_dir, tmp_path, name, channel, title):
     commands.text("learn", data_dir / "streams" / f"{name}.csv", "-o", tmp_path / "m.db")
-    page = page_of(tmp_path / "m.db")
+    page = page_of(tmp_path / "m.db", map_channel=channel)
     assert f"<h2>{title}</h2>" in page
     assert len(figures(page)) == 4
 
@@ -191,12 +224,12 @@ STAMPS = st.integers(-(2**63) + 1, 2**63 - 1) | st.integers(0, 3)
 
 @given(
     st.sampled_from(sorted(MODELS)),
-    st.sampled_from(["pose", "force"]),
+    st.sampled_from(["place", "vector", "embedding"]),
     st.lists(st.tuples(STAMPS, VECTORS, st.none() | VECTORS), max_size=6),
 )
-def test_any_memory_can_be_drawn(tmp_path_factory, model, name, samples):
+def test_any_memory_can_be_drawn(tmp_path_factory, model, kind, samples):
     path = tmp_path_factory.mktemp("any") / "m.db"
-    with Memory.open(path, MODELS[model]([Channel(name), Channel("other")])) as memory:
+    with Memory.open(path, MODELS[model]([Channel("a", kind=kind), Channel("other")])) as memory:
         for stamp, other, values in samples:
-            memory.observe(stamp, {name: values, "other": other})
+            memory.observe(stamp, {"a": values, "other": other})
     assert ("timeline" in figures(page_of(path))) == bool(samples)

@@ -159,7 +159,8 @@ class Camera:
         if self._cropped is None:
             return True
         period = max(_CROPS_PERIOD, self._worker.period(_CROP_DUTY) if self._worker else 0)
-        return abs(stamp - self._cropped[0]) >= period and embedding @ self._cropped[1] < _NEW_VIEW
+        then, view = self._cropped
+        return abs(stamp - then) >= period and float(embedding @ view) < _NEW_VIEW
 
 
 def check_model(layout: Mapping[str, Any], name: str) -> None:
