@@ -1,11 +1,16 @@
 """Perception memory and multimodal recall for robots."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 # The generated `msg` and `srv` packages are installed apart from an editable source tree.
 __path__ = extend_path(__path__, __name__)
+# The libraries that `colcon build` fetched because the system lacks them.
+for _folder in __path__:
+    sys.path[:0] = map(str, Path(f"{_folder}.libs").glob("lib/python*/site-packages"))
 
 if TYPE_CHECKING:
     from sdrn_memory.memory import Memory

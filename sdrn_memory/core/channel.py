@@ -1,13 +1,15 @@
 """Channels, and the checks on the values that a channel is given."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
-from sdrn_memory.core.checks import integer, number, positive
-from sdrn_memory.core.limits import KINDS, MAX_NAME_LENGTH, MAX_SIZE, MAX_VALUE
+from sdrn_memory.core.bounds import BOUNDS
+from sdrn_memory.core.checks import integer
+from sdrn_memory.core.limits import KINDS, MAX_CHANNELS, MAX_NAME_LENGTH, MAX_SIZE, MAX_VALUE
 from sdrn_memory.core.pose import position_size
 
 
@@ -48,17 +50,15 @@ class Channel:
         of = f"channel {self.name!r}:"
         if self.kind not in KINDS:
             raise ValueError(f"{of} kind must be one of {', '.join(KINDS)}, not {self.kind!r:.60}")
-        checked: dict[str, Any] = {"weight": number(f"{of} weight", self.weight, 0, MAX_VALUE)}
+        checked = {"weight": BOUNDS["weight"].check(f"{of} weight", self.weight)}
         if self.size is not None:
             checked["size"] = integer(f"{of} size", self.size, self._least_size, MAX_SIZE)
-        if self.vigilance is not None:
-            checked["vigilance"] = number(f"{of} vigilance", self.vigilance, 0, 1)
-        if self.learning_rate is not None:
-            checked["learning_rate"] = positive(f"{of} learning_rate", self.learning_rate, 1)
-        if self.resolution is not None:
-            checked["resolution"] = self._per_dimension("resolution", self.resolution, 0.0)
-        if self.scale is not None:
-            checked["scale"] = self._per_dimension("scale", self.scale, 1 / MAX_VALUE)
+        for key in ("vigilance", "learning_rate"):
+            if (value := getattr(self, key)) is not None:
+                checked[key] = BOUNDS[key].check(f"{of} {key}", value)
+        for key in ("resolution", "scale"):
+            if (value := getattr(self, key)) is not None:
+                checked[key] = self._per_dimension(key, value)
         for key, value in checked.items():
             object.__setattr__(self, key, value)
 
@@ -71,13 +71,13 @@ class Channel:
     def _least_size(self) -> int:
         return 2 if self.kind == "place" else 1
 
-    def _per_dimension(self, key: str, value: Any, least: float) -> float | tuple[float, ...]:
+    def _per_dimension(self, key: str, value: Any) -> Any:
         what = f"channel {self.name!r}: {key}"
         if np.ndim(value) == 0:
-            return number(what, value, least, MAX_VALUE)
+            return BOUNDS[key].check(what, value)
         if self.size not in (None, len(value)):
             raise ValueError(f"{what} has {len(value)} values, but the size is {self.size}")
-        return tuple(number(what, item, least, MAX_VALUE) for item in value)
+        return tuple(BOUNDS[key].check(what, item) for item in value)
 
     def vector(self, values: Any) -> Floats:
         """The values of one sample as float64; ValueError unless they suit this channel."""
@@ -119,3 +119,46 @@ class Channel:
                 f"values must be finite and within ±{MAX_VALUE:g}"
             )
         return array
+
+
+def checked_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
+    """The channels, if a network can have them together."""
+    listed = tuple(channels) if isinstance(channels, Iterable) else ()
+    if not 0 < len(listed) <= MAX_CHANNELS or not all(isinstance(c, Channel) for c in listed):
+        raise ValueError(f"a network needs a list of 1 to {MAX_CHANNELS} Channel objects")
+    names = [channel.name for channel in listed]
+    if len(set(names)) < len(names):
+        raise ValueError(f"channel {max(names, key=names.count)!r} is listed twice")
+    if not any(channel.weight for channel in listed if not channel.retired):
+        raise ValueError("at least one channel needs a weight above 0")
+    return listed
+
+
+def sized_like(ours: Channel, other: Channel) -> Channel:
+    """Our channel with the other's size and kind, and its resolution if we have no size yet.
+
+    A vector may take another kind. ValueError for any other difference in kind or size.
+    """
+    if ours.kind != "vector" and other.kind not in ("vector", ours.kind):
+        raise ValueError(f"channel {ours.name!r}: the kind is {ours.kind} here, not {other.kind}")
+    if None not in (ours.size, other.size) and ours.size != other.size:
+        raise ValueError(f"channel {ours.name!r}: the size is {ours.size} here, not {other.size}")
+    unset = ours.size is None and ours.resolution is None
+    return replace(
+        ours,
+        size=ours.size or other.size,
+        resolution=other.resolution if unset else ours.resolution,
+        kind=other.kind if ours.kind == "vector" else ours.kind,
+    )
+
+
+def reconciled(ours: Sequence[Channel], stored: Sequence[Channel]) -> tuple[Channel, ...]:
+    """The stored channels under our settings, retired where we lack them, and then our new ones."""
+    listed = {channel.name: channel for channel in ours}
+    known = [
+        sized_like(listed.pop(channel.name), channel)
+        if channel.name in listed
+        else replace(channel, retired=True)
+        for channel in stored
+    ]
+    return checked_channels([*known, *listed.values()])

@@ -1,13 +1,29 @@
-"""The decorators that compile the hot loops with numba and cache them on disk."""
+"""The decorators that compile the hot loops and cache them. All use of numba is here."""
 
 import hashlib
+import logging
+import sys
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.extending import is_jitted
+import numpy as np
+
+# numba 0.61 and later fail to import beside a `coverage` older than 7.6, such as Ubuntu 24.04's.
+_coverage = sys.modules.get("coverage")
+sys.modules["coverage"] = None  # type: ignore[assignment]
+try:
+    import numba
+    from numba.core import event
+    from numba.extending import is_jitted
+finally:
+    del sys.modules["coverage"]
+    if _coverage:
+        sys.modules["coverage"] = _coverage
+
+_PROGRESS_SECONDS = 2.0
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,11 +67,12 @@ def bind(function: Function, *arguments: Any) -> Function:
 
 def _compile(function: Function, **options: Any) -> Function:
     # numba notices a change only in the function's own file, but names the cache after the
-    # function. So the name gets a digest of this file and of the kernels that it imports.
+    # function. So the name gets a digest of this file, and of the kernels and constants that the
+    # function's file imports.
     imported = sorted(
-        value.__qualname__
-        for value in function.__globals__.values()
-        if is_jitted(value) and value.__module__ != function.__module__
+        f"{name} {value.__qualname__ if is_jitted(value) else value!r}"
+        for name, value in function.__globals__.items()
+        if not name.startswith("__") and (is_jitted(value) or _is_constant(value))
     )
     sources = _source(__file__) + _source(function.__code__.co_filename) + "".join(imported)
     function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
@@ -66,6 +83,37 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, int | float | str | np.generic | np.dtype | np.ndarray)
+
+
 @cache
 def _source(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+class _Progress(event.Listener):  # type: ignore[misc]
+    """Reports that kernels are being compiled, which would otherwise look like a hang."""
+
+    def __init__(self) -> None:
+        self._done = 0
+        self._next_report = 0.0
+
+    def on_start(self, started: Any) -> None:
+        if self._is_ours(started) and time.monotonic() > self._next_report:
+            self._next_report = time.monotonic() + _PROGRESS_SECONDS
+            logging.getLogger("sdrn_memory").warning(
+                "sdrn_memory is compiling its kernels, once for this install: %d done", self._done
+            )
+
+    def on_end(self, ended: Any) -> None:
+        self._done += self._is_ours(ended)
+
+    @staticmethod
+    def _is_ours(compiling: Any) -> bool:
+        return str(compiling.data["dispatcher"].py_func.__module__).startswith("sdrn_memory.")
+
+
+event.register("numba:compile", _Progress())

@@ -26,6 +26,7 @@ from sdrn_memory.memory.records import (
     Hit,
     Info,
     Map,
+    MergeReport,
     Snapshot,
     Status,
 )
@@ -52,6 +53,7 @@ __all__ = [
     "Map",
     "Memory",
     "MemoryDirectory",
+    "MergeReport",
     "MismatchError",
     "NewerFormatError",
     "NotFoundError",

@@ -35,14 +35,14 @@ def forget(live: Live, writer: Writer, open_view: OpenView, filters: Filters) ->
         headers = _ended(view, choose(view, filters))
         owners = view.episodes().values()
     with live.paused() as network:
-        born = network.cells_born(headers[:, FIRST_SAMPLE].copy(), headers[:, COUNT].copy())
+        cells = network.cells_holding(*headers[:, [CELL, FIRST_SAMPLE, COUNT]].T)
     categories = listed(filters["categories"] or ()) if given.keys() == {"categories"} else []
     if len(ids := headers[:, ID]) or categories:
         last_events = {e.map: e.last_event for e in sorted(owners, key=lambda e: e.id)}
         edges = np.flatnonzero(np.diff(ids, prepend=-2, append=-2) != 1)
         plan = {
             "events": np.column_stack([ids[edges[:-1]], ids[edges[1:] - 1] + 1]).tolist(),
-            "cells": np.union1d(headers[:, CELL], born).tolist(),
+            "cells": cells.tolist(),
             "categories": categories,
             "maps": [key for key, last in last_events.items() if last in ids],
         }

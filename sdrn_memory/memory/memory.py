@@ -19,13 +19,15 @@ from sdrn_memory.core.errors import AlreadyExistsError, NotFoundError
 from sdrn_memory.core.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES, SECOND
 from sdrn_memory.memory import forgetting
 from sdrn_memory.memory.file import MemoryFile
+from sdrn_memory.memory.fleet.merge import merge
+from sdrn_memory.memory.fleet.reframe import reframe
 from sdrn_memory.memory.recall.filters import Filters, listed
 from sdrn_memory.memory.recall.questions import Questions
 from sdrn_memory.memory.recall.view import named
 from sdrn_memory.memory.recording.attachments import checked
 from sdrn_memory.memory.recording.events import Recorder
 from sdrn_memory.memory.recording.live import Live
-from sdrn_memory.memory.records import Event, History, Info, Map, Status
+from sdrn_memory.memory.records import Event, History, Info, Map, MergeReport, Status
 from sdrn_memory.memory.retention import Limits
 from sdrn_memory.memory.storage import attachments, episodes, files
 from sdrn_memory.networks import Channel, Network, Regrouping, Split, Step
@@ -461,6 +463,31 @@ class Memory:
             kept = files.snapshot_path(self.path, "before-load" if source else "before-reset")
             self._file.replace(source, network, kept)
             return kept
+
+    def merge(self, path: str | os.PathLike[str]) -> MergeReport:
+        """Take in the events and labels of another memory that this one has never had.
+
+        Our ids stay, and places in the same map become shared. The old file is kept as a snapshot.
+        """
+        with self._changing(), self._file.working(), Memory.read(path) as other:
+            return merge(self._file, other._file)
+
+    def reframe(
+        self,
+        x: float = 0.0,
+        y: float = 0.0,
+        yaw: float = 0.0,
+        *,
+        map: int | None = None,
+        onto: int | None = None,
+    ) -> str:
+        """Turn a map (by default the present one) about its origin, and then shift it.
+
+        Its events, places and labels move, into the map `onto` if that is given. Gives the name of
+        the snapshot that keeps the old file.
+        """
+        with self._changing(), self._file.working():
+            return reframe(self._file, x, y, yaw, map, onto)
 
     def close(self) -> None:
         """End the episode in progress, save, and let go of the file; OSError if saving fails.

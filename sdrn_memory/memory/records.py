@@ -199,3 +199,13 @@ class Snapshot(NamedTuple):
     bytes: int
     modified: int
     automatic: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MergeReport:
+    """What a merge took in. `snapshot` names the old file, or is "" if nothing was new."""
+
+    events: int
+    episodes: int
+    conflicts: tuple[str, ...]
+    snapshot: str

@@ -4,7 +4,7 @@ from sdrn_memory.core.channel import Channel
 from sdrn_memory.networks.hierarchy.dendrogram import Dendrogram
 from sdrn_memory.networks.network import Network
 from sdrn_memory.networks.quadratic.network import QuadraticART
-from sdrn_memory.networks.results import Categories, Grouping, Regrouping, Split, State, Step
+from sdrn_memory.networks.results import Categories, Cells, Grouping, Regrouping, Split, State, Step
 from sdrn_memory.networks.robust.network import RobustSDRN
 from sdrn_memory.networks.sdrn.network import SDRN
 
@@ -16,6 +16,7 @@ __all__ = [
     "MODELS",
     "SDRN",
     "Categories",
+    "Cells",
     "Channel",
     "Dendrogram",
     "Grouping",

@@ -77,6 +77,10 @@ class Packer:
                 absent += columns.stop - columns.start
         return absent
 
+    def unpacked(self, packed: Floats) -> dict[str, Floats]:
+        """A packed sample's channels that are present."""
+        return {name: packed[at] for name, at in self.slices.items() if not np.isnan(packed[at][0])}
+
     def chunks(self, parts: Mapping[str, Floats]) -> Iterator[tuple[slice, Floats, int]]:
         """Pack a checked batch: which rows, their packed values, and how many a row lacks."""
         total = count_rows(parts)

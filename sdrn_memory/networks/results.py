@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.channel import Channel
-from sdrn_memory.networks.table import CATEGORY, IS_NEW, MATCHES, NOVELTY, RECOGNIZED
+from sdrn_memory.networks.union_find import NO_MERGES
+
+# A report is the fields of `arrays.REPORT` in their order, and then each channel's match.
+_CATEGORY, _CELL, _IS_NEW, _RECOGNIZED, _NOVELTY, PENDING, _MATCHES = range(7)
 
 
 class Grouping(NamedTuple):
@@ -32,45 +33,60 @@ class Regrouping(NamedTuple):
     splits: tuple[Split, ...] = ()
 
 
+_NOTHING = Regrouping()
+
+
 class Step:
     """What a network made of one sample."""
 
-    __slots__ = ("_names", "_report", "category", "cell", "groupings", "splits")
+    __slots__ = ("_names", "_report", "category", "groupings", "splits")
 
     def __init__(
-        self, report: list[float], names: tuple[str, ...], groupings: tuple[Grouping, ...] = ()
+        self, report: list[float], names: tuple[str, ...], regrouping: Regrouping = _NOTHING
     ) -> None:
         self._report = report
         self._names = names
-        self.category = int(report[CATEGORY])
+        self.category = int(report[_CATEGORY])
         """The category's id, or -1 if none shares a channel with the sample."""
-        self.cell = self.category
-        self.groupings = groupings
-        self.splits: tuple[Split, ...] = ()
+        self.groupings, self.splits = regrouping
+
+    @property
+    def cell(self) -> int:
+        """The cell that took the sample. `Network.categories_of` follows it through splits."""
+        return int(self._report[_CELL])
 
     @property
     def is_new(self) -> bool:
-        """Whether this sample started the category."""
-        return self._report[IS_NEW] != 0
+        """Whether the category began with this sample."""
+        return self._report[_IS_NEW] != 0
 
     @property
     def recognized(self) -> bool:
         """Whether the sample passed the match of a category that existed before it."""
-        return self._report[RECOGNIZED] != 0
+        return self._report[_RECOGNIZED] != 0
 
     @property
     def novelty(self) -> float:
         """From 0 (familiar) to 1 (like nothing seen), before the sample was learned."""
-        return self._report[NOVELTY]
+        return self._report[_NOVELTY]
 
     @property
     def matches(self) -> dict[str, float]:
         """Each channel's match in [0, 1] with the nearest category, where both have the channel."""
-        pairs = zip(self._names, self._report[MATCHES:], strict=True)
+        pairs = zip(self._names, self._report[_MATCHES:], strict=True)
         return {name: match for name, match in pairs if not math.isnan(match)}
 
     def _fields(self) -> dict[str, object]:
-        names = ("category", "is_new", "recognized", "novelty", "matches", "groupings")
+        names = (
+            "category",
+            "cell",
+            "is_new",
+            "recognized",
+            "novelty",
+            "matches",
+            "groupings",
+            "splits",
+        )
         return {name: getattr(self, name) for name in names}
 
     def __eq__(self, other: object) -> bool:
@@ -95,11 +111,23 @@ class Categories:
 
 
 @dataclass(frozen=True)
+class Cells:
+    """One row per cell. A channel that a cell never saw is NaN, and a cell in no map has -1."""
+
+    ids: Ints
+    categories: Ints
+    counts: Ints
+    maps: Ints
+    labelled: Mask  # Whether its category's label was given there.
+    values: dict[str, Floats]
+
+
+@dataclass(frozen=True)
 class State:
     """All of a network (`complete`), or what has changed in it, as copies.
 
     To keep a stored state current: drop its rows if `complete`; then write `rows` by id, delete
-    `removed`, add `merges`, and write `labels`, where "" deletes one.
+    `removed`, add both kinds of merges, and write `labels`, where "" deletes one.
     """
 
     model: str
@@ -107,13 +135,13 @@ class State:
     channels: tuple[Channel, ...]
     samples: int
     next_id: int
-    vector: Floats  # What the model knows apart from its categories.
-    ids: Ints
+    vector: Floats  # What the model knows apart from its cells.
+    ids: Ints  # Of the cells.
     rows: Floats
-    removed: Ints  # Absorbed or forgotten ids.
+    removed: Ints  # Cells that were absorbed or forgotten.
     merges: Ints  # Rows of (absorbed, survivor); the survivor may itself be absorbed later.
     labels: dict[int, str]
     complete: bool
-    cell_merges: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    cell_merges: Ints = field(default_factory=NO_MERGES.copy)
     next_cell: int = 0
     format: int = 2

@@ -73,7 +73,7 @@ def test_the_steps_tell_a_subscriber_every_id(model, seed, limit):
         step = net.learn_one(sample)
         assert step.is_new == (step.category not in live)
         assert step.category not in heirs
-        live.add(step.category)
+        live |= {step.category, *(child for _, child in step.splits)}
         for survivor, absorbed in step.groupings:
             assert survivor < min(absorbed)
             heirs = {old: survivor if new in absorbed else new for old, new in heirs.items()}
@@ -92,7 +92,8 @@ def test_the_steps_tell_a_subscriber_every_id(model, seed, limit):
     expected = [heirs.get(category, category) for category in issued]
     assert [net.resolve(category) for category in issued] == expected
     assert net.resolve_many(issued).tolist() == expected
-    assert net.aliases(0) == [category for category in issued if expected[category] == 0]
+    cells = np.arange(net.next_cell)
+    assert net.cells_of([0]).tolist() == cells[net.categories_of(cells) == 0].tolist()
 
 
 @given(seed=seeds, limit=limits, split=st.integers(0, 99))
@@ -114,7 +115,7 @@ def test_a_restored_or_copied_network_goes_on_bit_for_bit(model, seed, limit, sp
 def test_the_changes_add_up_to_the_state(model, seed, limit):
     rng = np.random.default_rng(seed)
     net = model(UNSIZED, max_categories=limit)
-    rows, merges, labels = {}, {}, {}
+    rows, merges, cell_merges, labels = {}, {}, {}, {}
     for index, sample in enumerate(patchy(seed)):
         category = net.learn_one(sample).category
         chance = rng.random()
@@ -131,12 +132,14 @@ def test_the_changes_add_up_to_the_state(model, seed, limit):
             )
             rows = {key: rows[key] for key in sorted(rows) if key not in changes.removed}
             merges |= dict(changes.merges.tolist())
+            cell_merges |= dict(changes.cell_merges.tolist())
             labels |= changes.labels
     stored = replace(
         changes,
         ids=np.array(list(rows)),
         rows=np.array(list(rows.values())),
         merges=np.array(list(merges.items())),
+        cell_merges=np.array(list(cell_merges.items())),
         labels={key: text for key, text in labels.items() if text},
     )
     restored = model(stored.channels, **stored.settings)
@@ -349,11 +352,36 @@ def test_higher_vigilance_makes_more_categories(model):
     assert counts[0] < counts[1] <= counts[2]
 
 
+def test_a_stored_channel_is_retired_and_a_new_one_joins(model):
+    old, net = trained(model), model([Channel("pose"), Channel("bump", 1)])
+    net.restore(old.state())
+    assert [(c.name, c.retired) for c in net.channels] == [
+        ("pose", False),
+        ("scan", True),
+        ("bump", False),
+    ]
+    cue = {"pose": clusters()["pose"]}
+    assert np.mean(net.predict_many(cue) == old.predict_many(cue)) > 0.95
+    assert net.predict_one({"scan": clusters()["scan"][0]}).category >= 0
+    assert net.learn_one({"pose": [0, 0], "bump": [1]}).category >= 0
+
+
+def test_a_forgotten_sample_leaves_no_trace(model):
+    net, odd = trained(model), {"pose": [77.125, 0.5], "scan": [-55.375, 3, 3]}
+    step = net.learn_one(odd)
+    cells = net.cells_holding(*np.array([[step.cell], [net.samples], [1]]))
+    nothing = np.empty(0, np.int64)
+    assert net.relearn(cells, nothing, np.empty((0, 5)), nothing).tolist() == [step.category]
+    state = net.state()
+    assert not np.isin([77.125, -55.375], [*state.rows.ravel(), *state.vector]).any()
+    assert max(net.ranges()["pose"]) < 20
+    assert not net.predict_one(odd).recognized
+
+
 def test_a_state_of_other_channels_is_refused(model):
     state = trained(model).state()
-    for channels in ([Channel("pose", 2)], [Channel("pose", 2), Channel("scan", 4)]):
-        with pytest.raises(ValueError, match="scan"):
-            model(channels).restore(state)
+    with pytest.raises(ValueError, match="scan"):
+        model([Channel("pose", 2), Channel("scan", 4)]).restore(state)
     with pytest.raises(ValueError, match="model"):
         model(CHANNELS).restore(replace(state, model="other"))
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdrn_memory.networks import Channel, QuadraticART
+from sdrn_memory.networks.flat.kernels import CELL
 from sdrn_memory.networks.quadratic import network as quadratic
-from sdrn_memory.networks.quadratic.kernels import SHARPNESS
 
 
 def output(x, s, b, w):
@@ -36,7 +36,7 @@ def transcription(rows, vigilance, sharpness, learning_rate):
 
 def parameters(net):
     """Each neuron's s, b and W in one row."""
-    return net.state().rows[:, SHARPNESS : -2 * net.channels[0].size]
+    return net.state().rows[:, len(CELL) : -2 * net.channels[0].size]
 
 
 @given(

@@ -33,6 +33,7 @@ from sdrn_memory.memory.storage.rows import (
 )
 from sdrn_memory.memory.storage.store import RESERVED_IDS, Batch, Counters, Facts
 from sdrn_memory.networks import Channel, Network, Regrouping, Step
+from sdrn_memory.networks.filing import Filing
 from sdrn_memory.networks.packing import Sample
 
 MAX_BACKLOG_BYTES = 16 << 20
@@ -59,7 +60,7 @@ class Moment:
     channels: tuple[Channel, ...]
     columns: Columns
     units: Floats
-    filing: Network
+    filing: Filing
     labels: dict[int, str]
     facts: Facts
     robot: str
@@ -144,7 +145,7 @@ class Live:
                 network.channels,
                 recorder.columns,
                 recorder.units(),
-                network.copy(),
+                network.filing(),
                 network.labels(),
                 self.facts(),
                 self._robot,
@@ -163,7 +164,7 @@ class Live:
             counters = Counters(
                 network.samples,
                 len(network),
-                len(network),
+                network.cell_count,
                 chronicle.groupings,
                 chronicle.saved + len(chronicle.unsaved),
                 network.next_id,

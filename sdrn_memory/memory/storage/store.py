@@ -21,7 +21,7 @@ from sdrn_memory.memory.storage import attachments, blocks, episodes
 from sdrn_memory.memory.storage.database import number, put_blobs, put_rows, select
 from sdrn_memory.memory.storage.rows import seal, verified, words_of
 from sdrn_memory.networks import MODELS, Channel, Network, State
-from sdrn_memory.networks.ledger import MAX_ID
+from sdrn_memory.networks.union_find import MAX_ID
 
 # The last three are logs: compressed rows of int64, under the count of rows up to their end.
 SCHEMA = """

@@ -11,34 +11,19 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.jit import inline_kernel, lean_kernel, template
-from sdrn_memory.networks.robust.extremes import note
-from sdrn_memory.networks.sdrn.kernels import corners, grow
-from sdrn_memory.networks.table import (
-    CATEGORY,
-    COUNT,
-    ID,
-    MATCHES,
-    NOVELTY,
-    OPTIONS_HEADER,
-    RECOGNIZED,
-    RESOLUTION,
-    ROW_HEADER,
-    SCALE,
-    Arrays,
+from sdrn_memory.networks.arrays import Arrays, has, part
+from sdrn_memory.networks.flat.kernels import (
     absorb,
     add_category,
     by_age,
-    has,
     is_older,
     knows,
     learn_rows,
-    part,
     predict_rows,
     size_of,
 )
-
-SHARPNESS = ROW_HEADER  # The column of s.
-FIRST_SHARPNESS, RATE, SCALING = range(OPTIONS_HEADER, OPTIONS_HEADER + 3)
+from sdrn_memory.networks.quadratic.extremes import note
+from sdrn_memory.networks.sdrn.kernels import corners, grow
 
 SETTLING_COUNT = 20.0  # With scaling, a neuron's steps have fallen to a quarter by this count.
 LEAST_WEIGHT = 1e-200  # A channel of weight 0 decides only where there is no other.
@@ -63,25 +48,27 @@ def measure(net: Arrays, sample: Floats) -> None:
         low, high = corners(net.state, channel.state, channel.size)
         # A difference of the resolution in every dimension must leave Out above θ.
         limit = max(energy_limit(channel.vigilance), 1e-3)
-        per_resolution = net.options[FIRST_SHARPNESS] / math.sqrt(limit * channel.size)
+        per_resolution = net.options[0].first_sharpness / math.sqrt(limit * channel.size)
         for i in range(channel.size):
             at = channel.start + i
-            extent = net.hints[SCALE, at] or high[i] - low[i] or abs(sample[at] - low[i])
-            least = net.hints[RESOLUTION, at] * per_resolution
+            extent = net.hints[at].scale or high[i] - low[i] or abs(sample[at] - low[i])
+            least = net.hints[at].resolution * per_resolution
             unit = (extent if extent > least else least) * channel.size
-            net.work[at] = 1.0 if not net.options[SCALING] else 1 / unit if unit > 1e-300 else 0.0
+            net.work[at] = 1.0 if not net.options[0].scaling else 1 / unit if unit > 1e-300 else 0.0
 
 
 @inline_kernel
 def share(net: Arrays, channel: Any) -> float:
-    """A channel's factor in ‖r‖². With scaling, it makes the say γ whatever the size."""
-    return float(max(channel.weight, LEAST_WEIGHT) * (channel.size if net.options[SCALING] else 1))
+    """A channel's factor in ‖r‖². With scaling, it makes its share γ whatever the size."""
+    return float(
+        max(channel.weight, LEAST_WEIGHT) * (channel.size if net.options[0].scaling else 1)
+    )
 
 
 @inline_kernel
 def residual(net: Arrays, sample: Floats, row: Floats, channel: Any, enough: float) -> float:
     """‖r‖² in one channel, cut short once it passes `enough`. Leaves W's input and r in `work`."""
-    size, scaling, work = channel.size, net.options[SCALING], net.work
+    size, scaling, work = channel.size, net.options[0].scaling, net.work
     inputs, outputs = len(sample), 2 * len(sample)
     for i in range(size):
         x = sample[channel.start + i]
@@ -115,7 +102,7 @@ def winner(net: Arrays, sample: Floats) -> tuple[int, float]:
         energy = 0.0
         for channel in net.channels:
             if energy <= least and has(sample, channel) and knows(row, channel):
-                factor = row[SHARPNESS] ** 2 * share(net, channel) / shares
+                factor = net.cells[slot].sharpness ** 2 * share(net, channel) / shares
                 # The margin keeps rounding from letting a sum that was cut short win.
                 energy += factor * residual(net, sample, row, channel, 1.001 * least / factor)
         if energy < least or (energy == least and is_older(net, slot, best)):
@@ -132,24 +119,25 @@ def resonates(net: Arrays, sample: Floats, slot: int, energy: float) -> bool:
         channel = net.channels[index]
         if has(sample, channel) and knows(row, channel):
             squares = residual(net, sample, row, channel, np.inf)
-            net.report[MATCHES + index] = math.exp(-(row[SHARPNESS] ** 2) * squares)
+            net.matches[index] = math.exp(-(net.cells[slot].sharpness ** 2) * squares)
             limit += share(net, channel) * energy_limit(channel.vigilance)
             shares += share(net, channel)
     passed = energy < limit / shares
-    net.report[CATEGORY], net.report[RECOGNIZED] = row[ID], passed
-    net.report[NOVELTY] = 1 - math.exp(-energy)
+    net.report[0].category, net.report[0].recognized = net.cells[slot].id, passed
+    net.report[0].novelty = 1 - math.exp(-energy)
     return passed
 
 
 @lean_kernel
-def climb(net: Arrays, sample: Floats, row: Floats, energy: float) -> None:
+def climb(net: Arrays, sample: Floats, slot: int, energy: float) -> None:
     """b += η_b·2s²·Out·r;  W −= η_w·2s²·Out·r·xᵀ;  s −= η_s·2s·Out·‖r‖²."""
-    s, out, rate = row[SHARPNESS], math.exp(-energy), net.options[RATE]
-    scaling, inputs, outputs = net.options[SCALING], len(sample), 2 * len(sample)
+    row = net.rows[slot]
+    s, out, rate = net.cells[slot].sharpness, math.exp(-energy), net.options[0].rate
+    scaling, inputs, outputs = net.options[0].scaling, len(sample), 2 * len(sample)
     if scaling:
         # The gradient only ever widens a neuron, so its steps must have a finite sum.
-        rate /= (1 + row[COUNT] / SETTLING_COUNT) ** 2
-    centre_step = rate * 2 * (s / net.options[FIRST_SHARPNESS]) ** 2 * out
+        rate /= (1 + net.cells[slot].count / SETTLING_COUNT) ** 2
+    centre_step = rate * 2 * (s / net.options[0].first_sharpness) ** 2 * out
     for channel in net.channels:
         if has(sample, channel) and knows(row, channel):
             size, x = channel.size, part(sample, channel)
@@ -165,7 +153,7 @@ def climb(net: Arrays, sample: Floats, row: Floats, energy: float) -> None:
                 )
                 for i in range(size):
                     row[channel.row + size * (k + 1) + i] -= shape_step * r * net.work[inputs + i]
-    row[SHARPNESS] -= rate * 2 * out * energy / s
+    net.cells[slot].sharpness -= rate * 2 * out * energy / s
 
 
 @lean_kernel
@@ -177,10 +165,10 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
     measure(net, sample)
     slot, energy = winner(net, sample)
     if slot >= 0 and resonates(net, sample, slot, energy):
-        climb(net, sample, net.rows[slot], energy)
+        climb(net, sample, slot, energy)
     else:
-        slot = add_category(net, energy / net.options[FIRST_SHARPNESS] ** 2)
-        net.rows[slot, SHARPNESS] = net.options[FIRST_SHARPNESS]
+        slot = add_category(net, energy / net.options[0].first_sharpness ** 2)
+        net.cells[slot].sharpness = net.options[0].first_sharpness
     row = net.rows[slot]
     for channel in net.channels:
         if has(sample, channel):
@@ -191,9 +179,9 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
                     for i in range(channel.size):
                         row[channel.row + channel.size * (k + 1) + i] = k == i
             grow(won_box(row, channel), (x, x), 1.0)
-    row[COUNT] += 1
+    net.cells[slot].count += 1
     net.changed[slot] = True
-    net.report[CATEGORY] = row[ID]
+    net.report[0].category = net.cells[slot].id
 
 
 @lean_kernel
@@ -223,8 +211,10 @@ def merge(net: Arrays, slot: int, other: int) -> int:
     """The older neuron takes the mean of both, weighted by their counts."""
     survivor, absorbed = by_age(net, slot, other)
     kept, gone = net.rows[survivor], net.rows[absorbed]
-    fraction = gone[COUNT] / (kept[COUNT] + gone[COUNT])
-    kept[SHARPNESS] += fraction * (gone[SHARPNESS] - kept[SHARPNESS])
+    fraction = net.cells[absorbed].count / (net.cells[survivor].count + net.cells[absorbed].count)
+    net.cells[survivor].sharpness += fraction * (
+        net.cells[absorbed].sharpness - net.cells[survivor].sharpness
+    )
     for channel in net.channels:
         if knows(gone, channel):
             both = knows(kept, channel)

@@ -5,23 +5,45 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats
+from sdrn_memory.core.bounds import BOUNDS
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.checks import number
+from sdrn_memory.networks.arrays import COUNTERS, Contents, Kernel
+from sdrn_memory.networks.cells import Schema
+from sdrn_memory.networks.flat.kernels import CELL, OPTIONS
+from sdrn_memory.networks.flat.network import FlatNetwork
 from sdrn_memory.networks.hierarchy.dendrogram import Fields
-from sdrn_memory.networks.network import Kernel, Network
-from sdrn_memory.networks.quadratic import kernels as quadratic_kernels
-from sdrn_memory.networks.quadratic.kernels import SHARPNESS
-from sdrn_memory.networks.robust import extremes
-from sdrn_memory.networks.table import ID, MAX_CATEGORIES
+from sdrn_memory.networks.quadratic import extremes, kernels
+from sdrn_memory.networks.results import State
+from sdrn_memory.networks.union_find import UnionFind
 
 MAX_QUADRATIC_SIZE = 128
 MAX_NEURON_BYTES = 256 << 20
 
 
-class QuadraticART(Network):
+def _widths(channel: Channel, size: int) -> tuple[int, int]:
+    if size > MAX_QUADRATIC_SIZE:
+        raise ValueError(
+            f"channel {channel.name!r} has {size} dimensions, but QuadraticART keeps a square "
+            f"matrix per neuron and takes at most {MAX_QUADRATIC_SIZE}; "
+            "use RobustSDRN (model: robust), which has a dendrogram too"
+        )
+    return size * (size + 3), extremes.block_width(size)
+
+
+_SCHEMA = Schema(
+    np.dtype([*CELL, ("sharpness", np.float64)]),
+    np.dtype(COUNTERS),
+    np.dtype(
+        [*OPTIONS, ("first_sharpness", np.float64), ("rate", np.float64), ("scaling", np.int64)]
+    ),
+    _widths,
+)
+
+
+class QuadraticART(FlatNetwork):
     """The quadratic neurons of Su and Liu, "A hierarchical approach to ART-like clustering".
 
     A category is a small ellipsoid with Out = exp(−s²‖Wx − b‖²). The most active one climbs the
@@ -47,7 +69,7 @@ class QuadraticART(Network):
     """
 
     model = "quadratic"
-    _ROW_EXTRAS = 1
+    _schema = _SCHEMA
 
     def __init__(
         self,
@@ -59,7 +81,7 @@ class QuadraticART(Network):
         learning_rate: float = 0.05,
         scaling: bool = True,
     ) -> None:
-        self.sharpness = number("sharpness", sharpness, 1e-3, 1e6)
+        self.sharpness = BOUNDS["sharpness"].check("sharpness", sharpness)
         self.learning_rate = number("learning_rate", learning_rate, 0, 0.5)
         if not isinstance(scaling, bool):
             raise ValueError(f"scaling must be True or False, not {scaling!r:.60}")
@@ -74,39 +96,30 @@ class QuadraticART(Network):
         }
 
     def _kernels(self) -> tuple[Kernel, Kernel]:
-        return quadratic_kernels.learn, quadratic_kernels.predict
+        return kernels.learn, kernels.predict
 
-    def _block_widths(self, channel: Channel, size: int) -> tuple[int, int]:
-        if size > MAX_QUADRATIC_SIZE:
-            raise ValueError(
-                f"channel {channel.name!r} has {size} dimensions, but QuadraticART keeps a square "
-                f"matrix per neuron and takes at most {MAX_QUADRATIC_SIZE}; "
-                "use RobustSDRN (model: robust), which has a dendrogram too"
-            )
-        return size * (size + 3), extremes.block_width(size)
+    def _configure(self) -> None:
+        super()._configure()
+        net = self._cells.arrays
+        net.options["first_sharpness"], net.options["rate"] = self.sharpness, self.learning_rate
+        net.options["scaling"] = self.scaling
+        room = MAX_NEURON_BYTES // (net.cells.itemsize + net.rows.shape[1] * net.rows.itemsize)
+        net.options["max_categories"] = min(self.max_categories, room)
 
-    def _options(self) -> list[float]:
-        return [self.sharpness, self.learning_rate, self.scaling]
-
-    def _scratch(self, capacity: int, width: int) -> tuple[Floats, NDArray[np.float32]]:
-        return super()._scratch(capacity, 3 * width)
-
-    def _derive(self) -> None:
-        room = MAX_NEURON_BYTES // self._net.rows.strides[0]
-        self._net.options[MAX_CATEGORIES] = min(self.max_categories, room)
-
-    def _check_stored(self, channels: Sequence[Channel], rows: Floats, state: Floats) -> None:
-        super()._check_stored(channels, rows, state)
-        if not (np.abs(rows[:, SHARPNESS]) > 0).all():
+    def _checked(self, state: State) -> tuple[Contents, UnionFind]:
+        contents, ids = super()._checked(state)
+        sharpness = contents.cells["sharpness"]
+        if not (np.isfinite(sharpness) & (sharpness != 0)).all():
             raise ValueError("a stored neuron has no sharpness")
+        return contents, ids
 
     def _fields(self) -> Fields:
-        rows = self._rows[np.argsort(self._rows[:, ID])]
-        gains = rows[:, SHARPNESS, None, None] / self.sharpness
+        order = np.argsort(self._cell_categories())
+        gains = self._cells.records["sharpness"][order, None, None] / self.sharpness
         shapes = {}
-        for channel, start in zip(self.channels, self._net.channels["row"], strict=True):
+        for channel in self.channels:
             if size := channel.size:
-                matrices = rows[:, start + size : start + size + size * size]
+                matrices = self._cells.blocks(channel.name)[order, size : size + size * size]
                 matrices = gains * matrices.reshape(-1, size, size)
                 shapes[channel.name] = np.where(np.isnan(matrices), np.eye(size), matrices)
         units = self.ranges()
@@ -115,16 +128,27 @@ class QuadraticART(Network):
         return Fields(self.categories(), self.channels, units, shapes)
 
     def _ranges(self) -> Floats:
-        nothing, sizes = np.full_like(self.packed, np.nan), self._net.channels["size"]
-        quadratic_kernels.measure(self._net, nothing)
-        inverse = self._net.work[: len(nothing)] * (np.repeat(sizes, sizes) if self.scaling else 1)
-        ranges: Floats = np.divide(1, inverse, out=inverse, where=inverse > 0)
+        net = self._cells.arrays
+        ranges = np.ones(len(self.packed))
+        for channel in net.channels[net.channels["size"] * self.scaling > 0]:
+            part = slice(channel["start"], channel["start"] + (size := channel["size"]))
+            low, high = net.state[channel["state"] :][: 2 * size].reshape(2, -1)
+            limit = max(-math.log(channel["vigilance"] or 1e-300), 1e-3)
+            hints = net.hints[part]
+            least = hints["resolution"] * self.sharpness / math.sqrt(limit * size)
+            ranges[part] = np.fmax(np.where(hints["scale"], hints["scale"], high - low), least)
         return ranges
 
-    def _boxes(self, blocks: Floats, channel: Any) -> tuple[Floats, Floats, Floats]:
-        size = channel["size"]
+    def _corners(self, blocks: Floats, size: int) -> tuple[Floats, Floats, Floats]:
         centres, shapes, lows, highs = np.hsplit(blocks, np.cumsum([size, size * size, size]))
         if not self.scaling:  # Where Wx = b.
             inverses = np.linalg.pinv(np.nan_to_num(shapes).reshape(-1, size, size))
             centres = np.einsum("nij,nj->ni", inverses, centres)
         return centres.copy(), lows.copy(), highs.copy()
+
+    def _blocks(self, lows: Floats, highs: Floats) -> Floats:
+        shapes = np.eye(lows.shape[1]).ravel() + 0 * lows[:, :1]  # NaN where the channel is unseen.
+        return np.hstack([(lows + highs) / 2, shapes, lows, highs])
+
+    def _global_block(self, lows: Floats, highs: Floats) -> Floats:
+        return extremes.block_around(lows.min(axis=0), highs.max(axis=0))

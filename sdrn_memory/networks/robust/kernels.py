@@ -1,257 +1,311 @@
-"""The five steps of RobustSDRN for one sample: global weight, choice, match, learning, grouping."""
+"""One sample's choice, match and learning. Scaling and grouping are left pending for Python."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import inline_kernel, lean_kernel, sum_kernel
-from sdrn_memory.networks.robust.grouping import (
-    along_line,
-    belong_together,
-    distance,
-    learn_into,
-    measure_explained,
-    merge,
-    regroup,
-    sweep,
-    within,
-)
-from sdrn_memory.networks.robust.layout import (
-    FACTOR,
-    FLOOR,
-    LAST_ID,
-    LINE_LIMIT,
-    NEXT_SWEEP,
-    RADIUS,
-    SCATTER,
-    TOTAL,
-    UNSWEPT,
-    derived,
-    mean_of,
-    says,
-    variance_of,
-)
-from sdrn_memory.networks.robust.metric import (
-    GROWN,
-    UNCHANGED,
-    derive_metric,
-    is_small_step,
-    observe,
-    remember,
-)
-from sdrn_memory.networks.robust.search import MATURE, cache_all, distance_to, search, share_says
-from sdrn_memory.networks.robust.stay import end_stay, search_in_stream
-from sdrn_memory.networks.table import (
-    CATEGORY,
-    COUNT,
-    ID,
-    MATCHES,
-    NOVELTY,
-    RECOGNIZED,
-    SAMPLES,
-    Arrays,
-    add_category,
-    has,
-    knows,
-    learn_rows,
-    part,
-    predict_rows,
+from sdrn_memory.core.jit import inline_kernel, lean_kernel
+from sdrn_memory.networks.arrays import EMBEDDING, REFUSED, Arrays, begin_report, has
+from sdrn_memory.networks.robust.distances import channel_distance, distance, join, link, metres
+from sdrn_memory.networks.robust.records import (
+    APART,
+    BIRTH,
+    FARTHEST,
+    NEW_DIMENSION,
+    NOWHERE,
+    REGROUP,
+    RESCALE,
+    UNFILED,
+    vectors_of,
 )
 
-# r² grows by this share as a category settles, half of it by this count. Else the samples that it
-# absorbed as minor would be new at every visit.
-SETTLED_GAIN = 0.4
-SETTLING_COUNT = 150.0
-CENTRE_DOUBT = 0.75  # The reach grows by this share over the count, as the centre is uncertain.
-# A young category answers a prediction only if no mature one is within this many r², or else
-# within this share of the data's variance.
-YOUTH_RADII = 4.0
-YOUTH_SHARE = 1.3
-FULL_JUMP = 12.0  # The squared distance across an evenly filled dimension of variance 1.
-
-
-@sum_kernel
-def misfit(x: Floats, mean: Floats, variance: Floats, factor: Floats, floor: Floats) -> float:
-    """Σ (x − μ)²/σ + σ, scaled to be the squared distance for a box of the least width."""
-    total = 0.0
-    for i in range(len(x)):
-        spread = factor[i] * variance[i] + floor[i]
-        square = factor[i] * (x[i] - mean[i]) ** 2
-        total += (square + spread) * math.sqrt(floor[i] / spread) - floor[i]
-    return total
+ANYWHERE = -2  # As the map to search: every cell.
+_FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
+_LONGEST_STEP = 8.0  # Between two samples of a world with a variance of 1, the square is about 2.
+_OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
 
 @lean_kernel
-def misfit_of(net: Arrays, sample: Floats, slot: int) -> float:
-    row, total, weight, say = net.rows[slot], 0.0, 0.0, says(net)
-    for index in range(len(say)):
+def prepare(net: Arrays, sample: Floats) -> tuple[int, bool]:
+    """Fill the probe and the shares. Give the sample's map, and whether any of it has weight."""
+    _, _, probe, shares, weights, _ = vectors_of(net)
+    total, present = 0.0, 0
+    for index in range(len(shares)):
         channel = net.channels[index]
-        if say[index] > 0 and knows(row, channel):
-            x, mean = part(sample, channel), mean_of(row, channel)
-            factor, floor = derived(net, FACTOR, channel), derived(net, FLOOR, channel)
-            total += say[index] * misfit(x, mean, variance_of(row, channel), factor, floor)
-            weight += say[index]
-    return float(total / weight * row[COUNT] / (row[COUNT] + 1))
-
-
-@inline_kernel
-def better_fit(
-    net: Arrays, sample: Floats, slot: int, rival: int, predicting: bool
-) -> tuple[int, int]:
-    """Eq 2: the winner, then the loser. Between the nearest and a rival, their shapes decide."""
-    if (
-        rival >= 0
-        and (not predicting or net.rows[rival, COUNT] >= MATURE)
-        and misfit_of(net, sample, rival) < misfit_of(net, sample, slot)
-    ):
-        return rival, slot
-    return slot, rival
+        first, stop, norm = np.uint64(channel.start), np.uint64(channel.start + channel.size), 0.0
+        if channel.kind == EMBEDDING:
+            for i in range(first, stop):
+                norm += sample[i] ** 2
+        factor = 1 / math.sqrt(norm) if norm > 0 else 1.0
+        for i in range(first, stop):
+            probe[i] = sample[i] * factor
+        total += weights[index] * has(sample, channel)
+        present += has(sample, channel)
+    for index in range(len(shares)):
+        shares[index] = weights[index] if total else 1 / present
+    place = net.options[0].place
+    located = place >= 0 and has(sample, net.channels[place])
+    return net.options[0].map if located else NOWHERE, total > 0
 
 
 @lean_kernel
-def jumps(net: Arrays, channel: Any, x: Floats, mean: Floats) -> float:
-    """The squared distance in dimensions that have never varied, and so have no unit yet."""
-    factor, count = derived(net, FACTOR, channel), 0
-    for i in range(len(x)):
-        count += factor[i] == 0 and x[i] != mean[i]
-    return FULL_JUMP * count / len(x)
+def nearest(net: Arrays, within: int, guess: int) -> tuple[int, float]:
+    """Eq 2: the slot nearest to the probe in a map, or -1, and its squared distance."""
+    cells, rows, channels, options = net.cells, net.rows, net.channels, net.options[0]
+    factors, _, probe, shares, _, _ = vectors_of(net)
+    best, least = -1, np.inf
+    if within >= 0:
+        place = channels[options.place]
+        if guess >= 0 and cells[guess].map == within:
+            least = metres(probe, rows[guess], place)
+            if least < (options.radius / 2) ** 2:
+                return guess, least
+            best = guess
+        for slot in range(net.counters[0].size):
+            square = metres(probe, rows[slot], place)
+            if square < least and cells[slot].map == within:
+                best, least = slot, square
+        return best, least
+    for turn in range(-1 if guess >= 0 else 0, net.counters[0].size):
+        slot = guess if turn < 0 else turn
+        square = distance(probe, rows[slot], channels, factors, shares, least)
+        if square < least and (within == ANYWHERE or cells[slot].map == within):
+            best, least = slot, square
+    return best, least
 
 
 @inline_kernel
 def closeness(square: float, edge: float) -> float:
-    """1 at the centre, ½ at the edge of the match, 0 far away."""
-    return edge / (edge + square) if square < np.inf else 0.0
-
-
-@inline_kernel
-def reach(net: Arrays, slot: int, variance: float) -> float:
-    """The largest D² that matches: r², plus what the box's own samples need.
-
-    That is four times its `variance` toward the sample, or two deviations of its samples' D².
-    """
-    count = net.rows[slot, COUNT]
-    radius = net.work[RADIUS] * (1 + SETTLED_GAIN * count / (count + SETTLING_COUNT))
-    width = max(4 * variance if variance > 0 else 0.0, 2 * within(net, slot) * net.work[SCATTER])
-    # A box at the size limit reaches no farther than its edge, √3 deviations from the centre.
-    return float((radius + min(width, 3 * net.work[LINE_LIMIT])) * (1 + CENTRE_DOUBT / count))
+    """1 at the cell, ½ at the edge of the match, 0 far away."""
+    return edge / (edge + square) if square else 1.0
 
 
 @lean_kernel
-def resonates(net: Arrays, sample: Floats, slot: int, predicting: bool) -> bool:
-    """Eq 3: whether a sample is within a category's reach. Fills the report."""
-    row, say, report = net.rows[slot], says(net), net.report
-    weight = total = spreads = 0.0
-    for index in range(len(say)):
+def resolution(net: Arrays) -> float:
+    """The squared distance from the probe that does not matter."""
+    _, _, probe, shares, _, floors = vectors_of(net)
+    total = weight = 0.0
+    for index in range(len(shares)):
+        if has(probe, net.channels[index]):
+            total, weight = total + shares[index] * floors[index], weight + shares[index]
+    return total / weight
+
+
+@lean_kernel
+def resonates(net: Arrays, slot: int, square: float, located: bool) -> tuple[bool, bool]:
+    """Eq 3, which fills the report: whether a cell matches the probe.
+
+    Also whether they differ in a dimension that has never varied, and so has no unit yet.
+    """
+    cell, row, options, report = net.cells[slot], net.rows[slot], net.options[0], net.report[0]
+    factors, _, probe, shares, _, _ = vectors_of(net)
+    edge = 0.0
+    if cell.map == NOWHERE:
+        for at in range(len(cell.links)):
+            if cell.links[at] >= 0 and net.cells[cell.links[at]].category == cell.category:
+                edge = options.match_edge * cell.lengths[at]
+    edge = max(edge or min(options.largest_gap, cell.lengths[0] / 4), resolution(net))
+    unscaled = False
+    for index in range(len(shares)):
         channel = net.channels[index]
-        report[MATCHES + index] = np.nan
-        if has(sample, channel) and knows(row, channel):
-            x, mean = part(sample, channel), mean_of(row, channel)
-            factor = derived(net, FACTOR, channel)
-            square, spread = along_line(x, mean, variance_of(row, channel), factor)
-            if predicting:  # In learning, the sample has already given them a unit.
-                square += jumps(net, channel, x, mean)
-            report[MATCHES + index] = square
-            if say[index] > 0:
-                weight += say[index]
-                total += say[index] * square
-                spreads += say[index] ** 2 * spread
-    edge = reach(net, slot, spreads / (total * weight))
-    for entry in range(MATCHES, len(report)):
-        if not np.isnan(report[entry]):
-            report[entry] = closeness(report[entry], edge)
-    passed = bool(total / weight <= edge)
-    report[CATEGORY], report[RECOGNIZED] = row[ID], passed
-    report[NOVELTY] = 1 - closeness(total / weight, edge)
-    return passed
+        if located and index == options.place:
+            net.matches[index] = closeness(square, options.radius**2)
+        elif has(probe, channel) and has(row, channel):
+            own = channel_distance(probe, row, factors, channel, np.inf)
+            if options.has_unscaled and shares[index] > 0 and not located:
+                for i in range(channel.start, channel.start + (channel.axes or channel.size)):
+                    if factors[i] == 0 and probe[i] != row[i]:
+                        own, unscaled = APART, True
+            net.matches[index] = closeness(own, edge)
+    match = 0.0 if unscaled else closeness(square, options.radius**2 if located else edge)
+    report.category, report.cell = cell.category, cell.id
+    report.recognized, report.novelty = match >= 0.5, 1 - match
+    return match >= 0.5, unscaled
 
 
 @lean_kernel
-def derive(net: Arrays) -> None:
-    """Fill `work` and the cache from the state and the rows."""
-    derive_metric(net)
-    cache_all(net)
-    end_stay(net)
-
-
-@inline_kernel
-def update_global_weight(net: Arrays, sample: Floats) -> None:
-    """Eq 1. A sweep of grouping starts anew when the world has grown."""
-    change = weighted_change = UNCHANGED
-    for channel in net.channels:
-        if has(sample, channel):
-            outcome = observe(net, channel, part(sample, channel))
-            change = max(change, outcome)
-            weighted_change = max(weighted_change, outcome if channel.weight > 0 else UNCHANGED)
-    if change != UNCHANGED:
-        derive(net)
-    if weighted_change != UNCHANGED:
-        measure_explained(net)
-    if weighted_change == GROWN:
-        net.state[UNSWEPT] = net.state[NEXT_SWEEP] = 0
-
-
-@inline_kernel
-def youth_penalty(net: Arrays) -> float:
-    return float(min(YOUTH_RADII * net.work[RADIUS], YOUTH_SHARE * net.work[TOTAL]))
+def descend(net: Arrays, guess: int) -> tuple[int, float]:
+    """Like `nearest`, but only from the nearest entry or the guess down the links."""
+    cells, rows, channels = net.cells, net.rows, net.channels
+    factors, _, probe, shares, _, _ = vectors_of(net)
+    best, least, start = -1, np.inf, -1
+    for turn in range(-1 if guess >= 0 else 0, net.options[0].entries):
+        slot = guess if turn < 0 else net.entries[turn]
+        square = distance(probe, rows[slot], channels, factors, shares, least)
+        if square < least and cells[slot].map == NOWHERE:
+            best, least = slot, square
+            if turn < 0 and square <= cells[slot].lengths[len(cells[slot].links) // 2]:
+                break
+    while best != start:
+        start = best
+        for slot in cells[start].links:
+            if slot >= 0:
+                square = distance(probe, rows[slot], channels, factors, shares, least)
+                if square < least:
+                    best, least = slot, square
+    return best, least
 
 
 @lean_kernel
-def mature_match(net: Arrays, sample: Floats, young: int) -> int:
-    """A mature category that matches a sample which the young winner does not, or -1.
+def search(net: Arrays, within: int, guess: int) -> tuple[int, float, bool, bool]:
+    """The first cell that resonates, or else the nearest: what `nearest` and `resonates` give."""
+    _, _, probe, _, weights, _ = vectors_of(net)
+    # The links were made for whole samples without a position.
+    whole = within == NOWHERE or (within == ANYWHERE and net.options[0].place < 0)
+    for index in range(len(weights)):
+        channel = net.channels[index]
+        whole &= has(probe, channel) or not (weights[index] and channel.size)
+    slot, square, passed, unscaled = -1, np.inf, False, False
+    for thorough in range(0 if whole else 1, 2):
+        if not passed:
+            slot, square = (
+                nearest(net, within, max(slot, guess)) if thorough else descend(net, guess)
+            )
+            if slot >= 0:
+                passed, unscaled = resonates(net, slot, square, within >= 0)
+    return slot, square, passed, unscaled
 
-    In many dimensions, one of many young categories is always nearer by chance.
-    """
-    farthest = (1 + SETTLED_GAIN) * net.work[RADIUS]
-    slot, _ = search(net, sample, 2 * farthest, farthest, -1)
-    if slot >= 0 and resonates(net, sample, slot, False):
-        return slot
-    resonates(net, sample, young, False)  # The report is on the nearest.
-    return -1
+
+@lean_kernel
+def add_cell(net: Arrays, category: int, within: int) -> int:
+    """A cell that holds the probe, with no links and no samples yet."""
+    counters, options, report = net.counters[0], net.options[0], net.report[0]
+    factors, centre, probe, shares, _, _ = vectors_of(net)
+    slot: int = counters.size
+    cell = net.cells[slot]
+    cell.id, cell.category, cell.map, cell.fresh = counters.next_cell, category, within, 1
+    cell.linked = cell.count = cell.anchor = cell.quota = cell.budget = cell.entry = cell.step = 0
+    cell.born = cell.completed = counters.samples
+    for at in range(len(cell.links)):
+        cell.links[at], cell.lengths[at] = -1, APART
+    for i in range(len(probe)):
+        net.rows[slot, i] = probe[i]
+    counters.size += 1
+    counters.next_cell += 1
+    report.pending = BIRTH | (REGROUP if category == UNFILED else 0)
+    if options.fence**2 < distance(probe, centre, net.channels, factors, shares, np.inf) < APART:
+        counters.outliers += 1
+    else:
+        counters.inliers += 1
+    due = max(counters.inliers * _FRESH_PARTS, counters.outliers) >= counters.scaled
+    if due and not counters.settled:
+        report.pending = int(report.pending) | RESCALE
+    return slot
 
 
-@inline_kernel
+@lean_kernel
+def learn_place(net: Arrays, within: int, last: int) -> int:
+    cells, counters, options, report = net.cells, net.counters[0], net.options[0], net.report[0]
+    probe, place = vectors_of(net)[2], net.channels[options.place]
+    slot, square, passed, _ = search(net, within, last)
+    if not passed:
+        slot = add_cell(net, UNFILED, within)
+    elif (  # Noise on a border is no change of place.
+        last >= 0
+        and cells[last].map == within
+        and cells[last].category != cells[slot].category
+        and metres(probe, net.rows[last], place) < (math.sqrt(square) + options.margin) ** 2
+    ):
+        slot = last
+    for origin in (last, counters.trail - 1):
+        if (
+            origin >= 0
+            and cells[origin].map == within
+            and metres(probe, net.rows[origin], place) <= options.reach**2
+        ):
+            if origin != slot and join(net, slot, origin):
+                report.pending = int(report.pending) | REGROUP
+            counters.trail = slot + 1
+            break
+    return slot
+
+
+@lean_kernel
+def learn_values(net: Arrays, last: int) -> int:
+    cells, report = net.cells, net.report[0]
+    factors, _, probe, shares, _, _ = vectors_of(net)
+    slot, square, passed, unscaled = search(net, NOWHERE, last)
+    if not passed:
+        slot = add_cell(net, UNFILED, NOWHERE)
+        report.pending = int(report.pending) | (NEW_DIMENSION if unscaled else 0)
+        link(net, slot)
+    elif cells[slot].count >= cells[slot].quota and square > resolution(net):
+        parent, size, fresh, samples = cells[slot], 0, 0, 0
+        for other in range(net.counters[0].size):
+            if cells[other].category == parent.category:
+                size, fresh = size + 1, fresh + cells[other].fresh
+                samples += cells[other].count
+        if size >= parent.budget:
+            parent.quota = _OVERLOAD * samples // size
+        if size < parent.budget or parent.count >= parent.quota:
+            net.changed[slot] = True
+            slot = add_cell(net, parent.category, NOWHERE)
+            cells[slot].budget = parent.budget
+            cells[slot].count = parent.count // 2
+            parent.count -= cells[slot].count
+            link(net, slot)
+            if cells[slot].links[0] >= 0:  # The search may have missed the nearest.
+                cells[slot].category = cells[cells[slot].links[0]].category
+            if (fresh - 1) * _FRESH_PARTS >= size:
+                report.pending = int(report.pending) | REGROUP
+    cell = cells[slot]
+    if last >= 0:
+        step = distance(probe, net.rows[last], net.channels, factors, shares, np.inf)
+        if step <= FARTHEST:
+            cell.step += (min(step, _LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
+    return slot
+
+
+@lean_kernel
 def learn_sample(net: Arrays, sample: Floats) -> None:
-    update_global_weight(net, sample)
-    weighted = share_says(net, sample)  # Channels without weight start no category if one exists.
-    slot, rival = search_in_stream(net, sample)
-    slot, rival = better_fit(net, sample, slot, rival, False)
+    counters, report, probe = net.counters[0], net.report[0], vectors_of(net)[2]
+    counters.samples += 1
+    last = counters.last - 1
+    within, weighted = prepare(net, sample)
+    # Channels without weight start no cell if they can help it.
+    slot = -1 if weighted else search(net, ANYWHERE, -1)[0]
     if slot < 0:
-        slot = add_category(net, np.inf)
-        end_stay(net)
-    elif not resonates(net, sample, slot, False) and weighted:
-        nearest, rival = slot, -1
-        end_stay(net)
-        slot = mature_match(net, sample, nearest) if net.rows[nearest, COUNT] < MATURE else -1
-        if slot < 0:
-            slot = add_category(net, distance_to(net, sample, net.rows[nearest]))
-    learn_into(net, slot, sample)
-    net.report[CATEGORY] = net.rows[slot, ID]
-    if weighted and rival >= 0:
-        crossed = net.rows[rival, ID] == net.state[LAST_ID] and is_small_step(net, sample)
-        if belong_together(net, slot, rival, crossed):
-            regroup(net, merge(net, slot, rival))
-    if net.state[SAMPLES] >= net.state[NEXT_SWEEP]:
-        sweep(net)
-    net.state[LAST_ID] = net.report[CATEGORY]
-    remember(net, sample)
-
-
-@inline_kernel
-def predict_sample(net: Arrays, sample: Floats) -> None:
-    share_says(net, sample)
-    slot, rival = search(net, sample, youth_penalty(net), np.inf, -1)
-    slot, _ = better_fit(net, sample, slot, rival, True)
-    if slot >= 0:
-        resonates(net, sample, slot, True)
+        slot = learn_values(net, last) if within == NOWHERE else learn_place(net, within, last)
+    cell, row = net.cells[slot], net.rows[slot]
+    for channel in net.channels:
+        if has(probe, channel) and not has(row, channel):
+            for i in range(channel.start, channel.start + channel.size):
+                row[i] = probe[i]
+            cell.completed = counters.samples
+            counters.inliers += 1
+        if has(probe, channel) and np.isnan(net.state[channel.state]):
+            report.pending = int(report.pending) | RESCALE
+    cell.count += 1
+    net.changed[slot], counters.last = True, slot + 1
+    if last >= 0 and net.cells[last].category != cell.category:
+        counters.returns += cell.category not in (UNFILED, counters.came_from)
+        counters.came_from = net.cells[last].category
+    report.category, report.cell = cell.category, cell.id
+    if counters.sweep:
+        report.pending = int(report.pending) | BIRTH
 
 
 @lean_kernel
 def learn(net: Arrays, samples: Floats, absent: int, ids: Ints) -> int:
-    return learn_rows(net, samples, absent, ids, learn_sample, distance, merge)
+    """Learn samples until one leaves work pending; give how many, or REFUSED for a bad one."""
+    for done in range(len(samples)):
+        if not begin_report(net.report[0], net.matches, samples[done], absent):
+            return REFUSED
+        learn_sample(net, samples[done])
+        ids[done] = net.report[0].category
+        if net.report[0].pending:
+            return done + 1
+    return len(samples)
 
 
 @lean_kernel
 def predict(net: Arrays, samples: Floats, absent: int, ids: Ints) -> int:
-    return predict_rows(net, samples, absent, ids, predict_sample)
+    """Report on each sample in turn; give how many, or REFUSED for a bad one."""
+    for done in range(len(samples)):
+        if not begin_report(net.report[0], net.matches, samples[done], absent):
+            return REFUSED
+        within, _ = prepare(net, samples[done])
+        search(net, ANYWHERE if within == NOWHERE else within, -1)
+        ids[done] = net.report[0].category
+    return len(samples)

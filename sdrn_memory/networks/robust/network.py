@@ -1,31 +1,42 @@
-"""The default network: s-DRN's five steps, with measures that suit a robot's data."""
+"""The default network: s-DRN's steps on small cells, under a grouping that can be revised."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
-from sdrn_memory.networks.network import Kernel, Network
-from sdrn_memory.networks.robust import batch as robust_batch
-from sdrn_memory.networks.robust import kernels as robust_kernels
-from sdrn_memory.networks.robust import layout as robust_layout
-from sdrn_memory.networks.table import RESOLUTION, SCALE
+from sdrn_memory.core.pose import moved
+from sdrn_memory.networks.arrays import Contents, Kernel
+from sdrn_memory.networks.network import Network
+from sdrn_memory.networks.results import Cells, Regrouping, State
+from sdrn_memory.networks.robust import editing, kernels, scale, stored
+from sdrn_memory.networks.robust.constants import DEFAULT_VIGILANCE, Constants
+from sdrn_memory.networks.robust.distances import link_each
+from sdrn_memory.networks.robust.grouping.grouper import Grouper
+from sdrn_memory.networks.robust.records import (
+    LABELLED,
+    NEW_DIMENSION,
+    REGROUP,
+    RESCALE,
+    SCHEMA,
+    UNKNOWN,
+    UNLINKED,
+)
+from sdrn_memory.networks.union_find import UnionFind
 
 
 class RobustSDRN(Network):
     """s-DRN for wide, noisy and time-ordered data, with nothing known about it in advance.
 
-    A category is a count, a mean and a variance in each channel. Distances are scaled by the range
-    that the stream has shown, wild readings aside, and averaged over the channels by weight. The
-    nearest category learns a sample that lies within its reach; otherwise a new one starts.
-    Neighbours merge when they overlap and stay small, or when their difference is minor.
+    A cell holds one real sample, and is linked to its neighbours. The nearest cell takes a sample
+    that matches it; otherwise a new cell starts. A category is a group of cells, so it can merge,
+    split and be corrected. With a `place` channel, the cells lie along the robot's way, and the
+    categories are places: groups of cells that the robot has driven between.
 
     Args:
-        vigilance: ρ. The higher, the smaller the categories: 0.9 gives about ten places on a
-            patrol, and 0.99 several times as many.
+        vigilance: ρ. The higher, the smaller the categories. At 0.9 a place is about a room.
         max_categories: At this many, the closest pair is grouped to make room.
 
     >>> net = RobustSDRN([Channel("position", 2, scale=10)])
@@ -36,68 +47,206 @@ class RobustSDRN(Network):
     """
 
     model = "robust"
-    _STATE_EXTRAS = robust_layout.STATE_EXTRAS
+    _schema = SCHEMA
+    constants = Constants()
 
     def __init__(
-        self, channels: Sequence[Channel], vigilance: float = 0.9, max_categories: int = 100_000
+        self,
+        channels: Sequence[Channel],
+        vigilance: float = DEFAULT_VIGILANCE,
+        max_categories: int = 100_000,
     ) -> None:
         super().__init__(channels, vigilance, max_categories)
 
-    def _kernels(self) -> tuple[Kernel, Kernel]:
-        return robust_kernels.learn, robust_kernels.predict
-
-    def _predict_chunk(self, packed: Floats, absent: int, ids: Ints) -> None:
-        robust_batch.predict_batch(self._net, packed, ids)
-
-    def _block_widths(self, channel: Channel, size: int) -> tuple[int, int]:
-        return 1 + 2 * size, robust_layout.state_width(size)
-
-    def _options(self) -> list[float]:
-        return [self.vigilance]
-
-    def _scratch(self, capacity: int, width: int) -> tuple[Floats, NDArray[np.float32]]:
-        work = robust_layout.WORK_HEADER + len(self.channels) + robust_layout.WORK_LANES * width
-        # An odd number of groups keeps a column's values from sharing one set of the CPU's cache.
-        groups = -(-capacity // robust_layout.COLUMN_GROUP) | 1
-        return np.zeros(work), np.ones((width + 2, groups * robust_layout.COLUMN_GROUP), np.float32)
-
-    def _derive(self) -> None:
-        if self.samples:
-            robust_kernels.derive(self._net)
-
     def warm_up(self) -> None:
         super().warm_up()
-        robust_kernels.derive(self._net)
+        RobustSDRN([Channel("x")]).learn_many({"x": np.arange(20.0)[:, None] ** 2})
 
-    def _check_stored(self, channels: Sequence[Channel], rows: Floats, state: Floats) -> None:
-        super()._check_stored(channels, rows, state)
-        row_starts, state_starts = self._block_starts(channels)
-        header, *blocks = np.split(state, state_starts[:-1])
-        if not (np.isfinite(header) & (header >= 0)).all():
-            raise ValueError("the stored state holds impossible values")
-        for channel, start, block in zip(channels, row_starts, blocks, strict=False):
-            if size := channel.size:
-                counts, variances = rows[:, start], rows[:, start + 1 + size :][:, :size]
-                unseen = np.isnan(block).all() and np.isnan(counts).all()
-                if (
-                    not (unseen or np.isfinite(block).all())
-                    or (counts < 1).any()
-                    or (variances < 0).any()
-                ):
-                    raise ValueError(f"channel {channel.name!r}: impossible values are stored")
+    def cells(self, channels: Sequence[str] | None = None) -> Cells:
+        table = self._cells
+        columns = (table.records[name].copy() for name in ("id", "category", "count", "map"))
+        ids, categories, counts, maps = columns
+        values = {name: table.blocks(name).copy() for name in self._sized(channels)}
+        return Cells(ids, categories, counts, maps, table.records["anchor"] & LABELLED > 0, values)
 
-    def _boxes(self, blocks: Floats, channel: Any) -> tuple[Floats, Floats, Floats]:
-        means, variances = np.hsplit(blocks[:, 1:], 2)
-        half_widths = np.sqrt(3 * variances)
-        return means, means - half_widths, means + half_widths
+    def split(self, category: int) -> int:
+        child = self._grouper.split(self._live(category))
+        self._categories.take_regrouping()
+        self._after_grouping()
+        return child
+
+    def tune(
+        self, vigilance: float | None = None, weights: Mapping[str, float] | None = None
+    ) -> Regrouping:
+        """Change the vigilance or some channels' weights, and regroup under them."""
+        before = (self.vigilance, self.channels)
+        super().tune(vigilance, weights)
+        if before != (self.vigilance, self.channels) and len(self):
+            self._bound()
+            self._cells.arrays.counters["epoch"] += 1
+            self._grouper.regroup_all(np.arange(len(self._cells)))
+            self._after_grouping()
+        return self._categories.take_regrouping()
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if state.format == 1:
+            stored.settle_scale(self._cells, self.constants, len(self))
+        elif state.settings.get("vigilance") != self.vigilance:
+            counters = self._cells.arrays.counters
+            counters["sweep"], counters["retuned"] = self.next_id, True
+
+    def adopt(self, categories: Ints, packed: Floats, counts: Ints) -> Ints:
+        categories = self.resolve_many(categories)
+        cells = stored.adopt(self._cells, categories, packed, counts)
+        stored.settle_scale(self._cells, self.constants, len(self))
+        self.revision += 1
+        self._configure()
+        return cells
+
+    def cells_holding(self, cells: Ints, first_samples: Ints, counts: Ints) -> Ints:
+        records, order = self._cells.records, np.argsort(first_samples)
+        starts, stops = first_samples[order], np.maximum.accumulate((first_samples + counts)[order])
+        named = np.isin(records["id"], self._cells.ids.find_many(cells))
+        held = named & ((records["born"] == UNKNOWN) | (first_samples < 0).any())
+        for numbers in (records["born"], records["completed"]):
+            run = starts.searchsorted(numbers, "right") - 1
+            held |= (numbers < np.append(np.where(starts < 0, 0, stops), 0)[run]) & (numbers > 0)
+        ids: Ints = records["id"][held]
+        return ids
+
+    def include(self, packed: Floats, counts: Ints, own_cells: int) -> tuple[Ints, Regrouping]:
+        self._grouper.fixed_below = own_cells
+        try:
+            return super().include(packed, counts, own_cells)
+        finally:
+            self._grouper.fixed_below = 0
+
+    def start_category(self, packed: Floats) -> int:
+        (slot,) = editing.append(self._cells, self._categories.begin(), packed[None])
+        self._cells.records["count"][slot] = self._cells.records["entry"][slot] = 1
+        self._configure()
+        return self.next_cell - 1
+
+    def reframe(
+        self, channel: str, x: float, y: float, yaw: float, map: int, onto: int
+    ) -> Regrouping:
+        table = self._cells
+        slots, blocks = np.flatnonzero(table.records["map"] == map), table.blocks(channel)
+        blocks[slots] = moved(blocks[slots], x, y, yaw)
+        table.arrays.changed[slots] = True
+        if onto != map:
+            self._bound()
+            editing.lay_over(table, slots, onto)
+            self._grouper.regroup_all(slots)
+        editing.rescale(table, self.constants)
+        self._after_grouping()
+        self.revision += 1
+        return self._categories.take_regrouping()
+
+    def _kernels(self) -> tuple[Kernel, Kernel]:
+        # Edits leave links to be found here, so that they need no kernel themselves.
+        link_each(self._cells.arrays, np.flatnonzero(self._cells.records["linked"] == UNLINKED))
+        return kernels.learn, kernels.predict
+
+    def _configure(self) -> None:
+        net, constants = self._cells.arrays, self.constants
+        options, channels, looseness = net.options[0], net.channels, _looseness(self.vigilance)
+        channels["rate"] = [
+            1 if channel.vigilance is None else looseness / _looseness(channel.vigilance)
+            for channel in self.channels
+        ]
+        places = channels["weight"] * (channels["axes"] > 0)
+        options["place"], stretch = places.argmax() if places.any() else -1, 1.0
+        if places.any():
+            channel = channels[options["place"]]
+            hints = net.hints[channel["start"] : channel["start"] + channel["axes"]]
+            stretch = math.sqrt(looseness / channel["rate"])
+            stretch *= hints["scale"].max() / (4 * constants.place_length) or 1
+            stretch = max(stretch, hints["resolution"].max() / constants.cell_radius)
+        options["map"], options["radius"] = self.map, stretch * constants.cell_radius
+        options["reach"] = max(stretch, 1) * constants.place_length
+        options["margin"] = 3 * constants.hysteresis * options["radius"]
+        options["match_edge"], options["fence"] = constants.match_edge, constants.fence
+        options["largest_gap"] = looseness * constants.largest_gap
+        editing.follow_kinds(self._cells)
+        scale.derive(self._cells, constants)
+        settings = (constants, looseness, stretch, self.max_categories)
+        self._grouper = Grouper(self._cells, self._categories, *settings)
+        self._learn = self._predict = None
+        self._after_grouping()
+
+    def _settle(self) -> None:
+        table, first_new = self._cells, self.next_id
+        report, counters = table.arrays.report[0], table.arrays.counters[0]
+        pending = int(report["pending"])
+        table.ids.issue_up_to(int(counters["next_cell"]))
+        if pending & NEW_DIMENSION:
+            scale.widen(table, counters["last"] - 1, self.constants)
+            link_each(table.arrays, np.array([counters["last"] - 1]))
+        if pending & RESCALE and scale.refresh(table, self.constants, len(self)):
+            counters["sweep"] = self.next_id
+        if pending & REGROUP:
+            self._grouper.regroup(int(counters["last"]) - 1)
+        elif counters["sweep"] and not pending & RESCALE:
+            self._grouper.sweep()
+        cell = table.records[counters["last"] - 1]
+        report["category"], report["cell"] = cell["category"], cell["id"]
+        report["is_new"] = cell["category"] >= first_new
+        self._after_grouping()
+
+    def _after_grouping(self) -> None:
+        net = self._cells.arrays
+        entries = np.flatnonzero(self._cells.records["entry"])
+        net.entries[: len(entries)], net.options["entries"] = entries, len(entries)
+        net.counters["next_id"] = self.next_id
+        self.revision += self._grouper.take_changes()
+
+    def _enter_map(self, map: int) -> None:
+        self._cells.arrays.options["map"] = map
+
+    def _checked(self, state: State) -> tuple[Contents, UnionFind]:
+        return stored.upgraded(state) if state.format == 1 else stored.checked(state)
 
     def _ranges(self) -> Floats:
-        hints, (_, starts) = self._net.hints, self._block_starts(self.channels)
-        ranges = hints[RESOLUTION].copy()
-        for channel, start in zip(self.channels, starts, strict=False):
-            if size := channel.size:
-                low, high = self._net.state[start : start + 2 * size].reshape(2, size)
-                part = ranges[self.slices[channel.name]]
-                np.fmax(part, high - low, out=part)
-        units: Floats = np.where(hints[SCALE] > 0, hints[SCALE], ranges)
-        return units
+        return scale.extents(self._cells)
+
+    def _boxes(self, name: str) -> tuple[Floats, Floats, Floats]:
+        order = np.argsort(self._cell_categories(), kind="stable")
+        values, records = self._cells.blocks(name)[order], self._cells.records[order]
+        if not len(order):
+            return values, values, values
+        _, starts, owners = np.unique(records["category"], return_index=True, return_inverse=True)
+        weights = np.where(np.isnan(values[:, :1]), 0, records["count"][:, None])
+        with np.errstate(invalid="ignore"):
+            shares = weights / np.add.reduceat(weights, starts)[owners]
+        values = np.nan_to_num(values)
+        means = np.add.reduceat(shares * values, starts)
+        half_widths = np.sqrt(3 * np.add.reduceat(shares * (values - means[owners]) ** 2, starts))
+        return means, means - half_widths, means + half_widths
+
+    def _cell_categories(self) -> Ints:
+        categories: Ints = self._cells.records["category"]
+        return categories
+
+    def _mark_label(self, category: int, text: str, cell: int | None) -> None:
+        table, records = self._cells, self._cells.records
+        last = table.arrays.counters["last"][0] - 1
+        slot = last if cell is None else table.slots_of([cell])[0]
+        members = np.flatnonzero(records["category"] == category)
+        if not text or slot in members:
+            records["anchor"][members] &= ~LABELLED
+            records["anchor"][slot] |= LABELLED if text else 0
+            table.arrays.changed[members] = True
+
+    def _reseed(self, slots: Ints, packed: Floats, counts: Ints, owners: Ints) -> None:
+        editing.reseed(self._cells, slots, packed, counts, owners)
+        self._cells.arrays.counters["last"] = self._cells.arrays.counters["trail"] = 0
+        editing.follow_kinds(self._cells)
+        editing.rescale(self._cells, self.constants)
+        self._configure()
+
+
+def _looseness(vigilance: float) -> float:
+    """1 − vigilance, over its default."""
+    return max(1 - vigilance, 1e-9) / (1 - DEFAULT_VIGILANCE)

@@ -6,31 +6,18 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.jit import lean_kernel, template
-from sdrn_memory.networks.table import (
-    CATEGORY,
-    COUNT,
-    ID,
-    MATCHES,
-    NOVELTY,
-    OPTIONS_HEADER,
-    RECOGNIZED,
-    RESOLUTION,
-    SCALE,
-    Arrays,
+from sdrn_memory.networks.arrays import Arrays, has, part
+from sdrn_memory.networks.flat.kernels import (
     absorb,
     add_category,
     by_age,
-    has,
     is_older,
     knows,
     learn_rows,
     may_merge,
-    part,
     predict_rows,
     size_of,
 )
-
-IOU_THRESHOLD, GLOBAL_RATE, SLOPE = range(OPTIONS_HEADER, OPTIONS_HEADER + 3)
 
 
 @template
@@ -69,8 +56,8 @@ def measure(net: Arrays, sample: Floats, rate: float) -> None:
                 top = toward(high[i], max(high[i], sample[at]), rate)
                 extent = top - toward(low[i], min(low[i], sample[at]), rate)
             # A box as wide as the resolution must pass the match.
-            least = net.hints[RESOLUTION, at] / max(1 - channel.vigilance, 1e-3)
-            extent = net.hints[SCALE, at] or extent
+            least = net.hints[at].resolution / max(1 - channel.vigilance, 1e-3)
+            extent = net.hints[at].scale or extent
             net.work[at] = extent if extent > least else least
             squares += net.work[at] ** 2
         net.work[len(sample) + index] = math.sqrt(squares)
@@ -81,7 +68,7 @@ def limit_distances(net: Arrays, norms: Floats, limits: Floats, activation: floa
     """Each channel's squared d past which Eq 2 is below `activation`, whatever the others give."""
     for index in range(len(norms)):
         loss = (1 - activation + 1e-12) / net.channels[index].weight
-        limit = -math.log1p(-loss) * norms[index] / net.options[SLOPE]
+        limit = -math.log1p(-loss) * norms[index] / net.options[0].slope
         limits[index] = limit**2 if loss < 1 and limit > 1e-150 else np.inf
 
 
@@ -89,7 +76,7 @@ def limit_distances(net: Arrays, norms: Floats, limits: Floats, activation: floa
 def most_active(net: Arrays, sample: Floats) -> int:
     """Eq 2: the slot with the largest T = Σ γ·exp(−α·d/‖M‖), or -1."""
     winner, best = -1, -1.0
-    slope, count = net.options[SLOPE], len(net.channels)
+    slope, count = net.options[0].slope, len(net.channels)
     norms, limits = corners(net.work, len(sample), count)
     limit_distances(net, norms, limits, best)
     for slot in range(size_of(net)):
@@ -142,9 +129,13 @@ def resonates(net: Arrays, sample: Floats, slot: int) -> bool:
             x = part(sample, channel)
             value = match(corners(row, channel.row, channel.size), (x, x), part(net.work, channel))
             passed &= value >= channel.vigilance
-            net.report[MATCHES + index] = max(value, 0.0)
+            net.matches[index] = max(value, 0.0)
             worst = min(worst, max(value, 0.0))
-    net.report[CATEGORY], net.report[RECOGNIZED], net.report[NOVELTY] = row[ID], passed, 1 - worst
+    net.report[0].category, net.report[0].recognized, net.report[0].novelty = (
+        net.cells[slot].id,
+        passed,
+        1 - worst,
+    )
     return passed
 
 
@@ -184,9 +175,9 @@ def grouping_score(net: Arrays, slot: int, other: int) -> float:
             box = corners(net.rows[slot], channel.row, channel.size)
             other_box = corners(net.rows[other], channel.row, channel.size)
             ranges = part(net.work, channel)
-            overlap = iou(box, other_box, net.options[IOU_THRESHOLD])
+            overlap = iou(box, other_box, net.options[0].iou_threshold)
             if not (
-                overlap > net.options[IOU_THRESHOLD]
+                overlap > net.options[0].iou_threshold
                 and match(box, other_box, ranges) >= channel.vigilance
                 and corner_gap(box, other_box, ranges) < 1 - channel.vigilance
             ):
@@ -238,19 +229,21 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
     for channel in net.channels:
         if has(sample, channel):
             x = part(sample, channel)
-            grow(corners(net.state, channel.state, channel.size), (x, x), net.options[GLOBAL_RATE])
+            grow(
+                corners(net.state, channel.state, channel.size), (x, x), net.options[0].global_rate
+            )
     measure(net, sample, 0.0)
     slot = most_active(net, sample)
     if slot < 0 or not resonates(net, sample, slot):
-        slot = add_category(net, net.report[NOVELTY])
+        slot = add_category(net, net.report[0].novelty)
     row = net.rows[slot]
     for channel in net.channels:
         if has(sample, channel):
             x = part(sample, channel)
             grow(corners(row, channel.row, channel.size), (x, x), channel.rate)
-    row[COUNT] += 1
+    net.cells[slot].count += 1
     net.changed[slot] = True
-    net.report[CATEGORY] = row[ID]
+    net.report[0].category = net.cells[slot].id
     group(net, slot)
 
 
@@ -260,7 +253,7 @@ def predict_sample(net: Arrays, sample: Floats) -> None:
     slot = most_active(net, sample)
     if slot >= 0:
         # Match as learning would: else a dimension that has been constant could never differ.
-        measure(net, sample, net.options[GLOBAL_RATE])
+        measure(net, sample, net.options[0].global_rate)
         resonates(net, sample, slot)
 
 

@@ -4,16 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats
+from sdrn_memory.core.bounds import BOUNDS
 from sdrn_memory.core.channel import Channel
-from sdrn_memory.core.checks import number, positive
-from sdrn_memory.networks.network import Kernel, Network
-from sdrn_memory.networks.sdrn import kernels as sdrn_kernels
+from sdrn_memory.networks.arrays import COUNTERS, Kernel
+from sdrn_memory.networks.cells import Schema
+from sdrn_memory.networks.flat.kernels import CELL, OPTIONS
+from sdrn_memory.networks.flat.network import FlatNetwork
+from sdrn_memory.networks.sdrn import kernels
 
 
-class SDRN(Network):
+def _widths(channel: Channel, size: int) -> tuple[int, int]:
+    return 2 * size, 2 * size
+
+
+_OWN_OPTIONS = [("iou_threshold", np.float64), ("global_rate", np.float64), ("slope", np.float64)]
+_SCHEMA = Schema(np.dtype(CELL), np.dtype(COUNTERS), np.dtype(OPTIONS + _OWN_OPTIONS), _widths)
+
+
+class SDRN(FlatNetwork):
     """The Stabilized Developmental Resonance Network of Yoon, Kim, Myung and Kim.
 
     A category is one box per channel. Each sample grows a global box, whose extent M makes the
@@ -34,6 +44,7 @@ class SDRN(Network):
     """
 
     model = "sdrn"
+    _schema = _SCHEMA
 
     def __init__(
         self,
@@ -46,10 +57,12 @@ class SDRN(Network):
         global_learning_rate: float = 1.0,
         slope: float = 1.0,
     ) -> None:
-        self.iou_threshold = number("iou_threshold", iou_threshold, 0, 2)
-        self.learning_rate = positive("learning_rate", learning_rate, 1)
-        self.global_learning_rate = positive("global_learning_rate", global_learning_rate, 1)
-        self.slope = positive("slope", slope)
+        self.iou_threshold = BOUNDS["iou_threshold"].check("iou_threshold", iou_threshold)
+        self.learning_rate = BOUNDS["learning_rate"].check("learning_rate", learning_rate)
+        self.global_learning_rate = BOUNDS["global_learning_rate"].check(
+            "global_learning_rate", global_learning_rate
+        )
+        self.slope = BOUNDS["slope"].check("slope", slope)
         super().__init__(channels, vigilance, max_categories)
 
     def settings(self) -> dict[str, Any]:
@@ -61,24 +74,33 @@ class SDRN(Network):
         }
 
     def _kernels(self) -> tuple[Kernel, Kernel]:
-        return sdrn_kernels.learn, sdrn_kernels.predict
+        return kernels.learn, kernels.predict
 
-    def _block_widths(self, channel: Channel, size: int) -> tuple[int, int]:
-        return 2 * size, 2 * size
+    def _configure(self) -> None:
+        super()._configure()
+        net = self._cells.arrays
+        net.options["iou_threshold"], net.options["slope"] = self.iou_threshold, self.slope
+        net.options["global_rate"] = self.global_learning_rate
+        net.channels["rate"] = [each.learning_rate or self.learning_rate for each in self.channels]
 
-    def _options(self) -> list[float]:
-        return [self.iou_threshold, self.global_learning_rate, self.slope]
-
-    def _rate(self, channel: Channel) -> float:
-        return channel.learning_rate or self.learning_rate
-
-    def _scratch(self, capacity: int, width: int) -> tuple[Floats, NDArray[np.float32]]:
-        return super()._scratch(capacity, width + 2 * len(self.channels))
-
-    def _boxes(self, blocks: Floats, channel: Any) -> tuple[Floats, Floats, Floats]:
+    def _corners(self, blocks: Floats, size: int) -> tuple[Floats, Floats, Floats]:
         lows, highs = np.hsplit(blocks, 2)
         return (lows + highs) / 2, lows, highs
 
+    def _blocks(self, lows: Floats, highs: Floats) -> Floats:
+        return np.hstack([lows, highs])
+
+    def _global_block(self, lows: Floats, highs: Floats) -> Floats:
+        return np.concatenate([lows.min(axis=0), highs.max(axis=0)])
+
     def _ranges(self) -> Floats:
-        sdrn_kernels.measure(self._net, self.packed, 0.0)
-        return self._net.work
+        net = self._cells.arrays
+        ranges = np.zeros(len(self.packed))
+        for channel, part in zip(
+            net.channels[net.channels["size"] > 0], self.slices.values(), strict=True
+        ):
+            low, high = net.state[channel["state"] :][: 2 * channel["size"]].reshape(2, -1)
+            hints = net.hints[part]
+            least = hints["resolution"] / max(1 - channel["vigilance"], 1e-3)
+            ranges[part] = np.fmax(np.where(hints["scale"], hints["scale"], high - low), least)
+        return ranges

@@ -22,6 +22,11 @@ def block_width(size: int) -> int:
     return LANES * size + 1
 
 
+def block_around(low: Floats, high: Floats) -> Floats:
+    """The block of a box whose edges are confirmed."""
+    return np.concatenate([low, high, *[low] * DEPTH, *[high] * DEPTH, [SAMPLES_TO_SKIP_TWO + 1]])
+
+
 @template
 def lane(block: Floats, index: int, size: int) -> Floats:
     """One of the vectors that lie side by side in a block."""
@@ -32,13 +37,6 @@ def lane(block: Floats, index: int, size: int) -> Floats:
 def is_young(block: Floats, size: int) -> bool:
     """Whether the box may still shrink, as more samples come to outvote the first."""
     return bool(block[LANES * size] <= SAMPLES_TO_SKIP_TWO)
-
-
-@lean_kernel
-def is_confirmed(block: Floats, size: int, i: int) -> bool:
-    """Whether dimension i's extent comes from more than a stray value or two."""
-    low, high = block[(HIGHEST - 1) * size + i], block[(LANES - 1) * size + i]
-    return is_young(block, size) or bool(high > low)
 
 
 @inline_kernel

@@ -1,0 +1,1 @@
+"""Taking in other memories, and moving maps."""

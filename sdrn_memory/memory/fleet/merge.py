@@ -1,0 +1,126 @@
+"""Taking in what another memory has and ours has never had."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.channel import sized_like
+from sdrn_memory.core.errors import MismatchError
+from sdrn_memory.core.frames import is_odometry
+from sdrn_memory.memory.draft import Draft, events_in, new_episodes
+from sdrn_memory.memory.file import MemoryFile
+from sdrn_memory.memory.fleet.labels import Label, labels_of, place_label, unknown
+from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.records import Episode, Map, MergeReport
+from sdrn_memory.memory.storage.rows import CELL, COUNT, repacked
+from sdrn_memory.networks import Network, Regrouping
+
+
+def merge(file: MemoryFile, other: MemoryFile) -> MergeReport:
+    """The file is rewritten only if something is new."""
+    with other.view() as source:
+        with file.view() as ours:
+            _check_channels(ours, source, other)
+            new, (_, keys) = new_episodes(ours, source), _joined_maps(ours, source)
+        labels = labels_of(other.copy_network(), keys)
+        if not new and not unknown(labels, file.copy_network()):
+            return MergeReport(0, 0, (), "")
+        with file.rewrite("before-merge") as draft:
+            # The robot may have gone on meanwhile, and even begun another map.
+            maps, keys = _joined_maps(draft.view(), source)
+            facts = source.facts
+            draft.facts = replace(
+                draft.facts,
+                maps=maps,
+                layouts=facts.layouts | draft.facts.layouts,
+                recordings=facts.recordings | draft.facts.recordings,
+                label_stamps=facts.label_stamps | draft.facts.label_stamps,
+            )
+            for channel in source.channels:
+                draft.network.declare(channel)
+            labels = labels_of(other.copy_network(), keys)
+            events, conflicts = _take_in(draft, source, new, keys, labels)
+    return MergeReport(events, len(new), conflicts, draft.kept.stem)
+
+
+def _take_in(
+    draft: Draft, source: View, new: list[Episode], keys: list[int], labels: list[Label]
+) -> tuple[int, tuple[str, ...]]:
+    """Learn the events first, so that the labels meet the places as they end up; then store them."""
+    network, present, own_cells = draft.network, draft.network.map, draft.network.next_cell
+    learned: list[list[Ints]] = []
+    categories = set()
+    for episode in new:
+        network.map = keys[episode.map]
+        learned.append([])
+        for rows in events_in(source, episode):
+            cells, regrouping = network.include(
+                _packed(rows, source, network), rows[:, COUNT], own_cells
+            )
+            draft.note(regrouping)
+            learned[-1].append(cells)
+            categories |= set(source.categories_of(rows[:, CELL]).tolist())
+    labels = [each for each in labels if each.category in categories or unknown([each], network)]
+    conflicts = [conflict for label in labels if (conflict := place_label(label, network))]
+    draft.note(Regrouping())
+    network.map = present
+
+    def refile(parts: list[Ints], rows: Ints) -> None:
+        theirs, cells = source.categories_of(rows[:, CELL]), parts.pop(0)
+        ours = network.categories_of(cells)
+        for conflict in conflicts:
+            cells[(theirs == conflict.theirs) & (ours == conflict.ours)] = conflict.cell
+        rows[:, CELL] = cells
+
+    events = sum(
+        draft.append(source, episode, partial(refile, parts), keys[episode.map])
+        for episode, parts in zip(new, learned, strict=True)
+    )
+    return events, tuple(conflict.text for conflict in conflicts)
+
+
+def _packed(rows: Ints, source: View, network: Network) -> Floats:
+    return repacked(rows, source.columns.slices, network.slices)
+
+
+def _check_channels(ours: View, source: View, other: MemoryFile) -> None:
+    """MismatchError if a name means one thing here and another there."""
+    theirs = {channel.name: channel for channel in source.channels}
+    for channel in ours.channels:
+        models = {view.layouts.get(channel.name, {}).get("model") for view in (ours, source)} - {
+            None
+        }
+        try:
+            sized_like(channel, theirs.get(channel.name, channel))
+            if len(models) > 1:
+                raise ValueError(f"channel {channel.name!r}: they have the models {sorted(models)}")
+        except ValueError as error:
+            raise MismatchError(f"{other.path} cannot be merged: {error}") from None
+
+
+def _joined_maps(ours: View, source: View) -> tuple[tuple[Map, ...], list[int]]:
+    """Our maps with the source's that are none of them, and our id for each of the source's."""
+    places = [channel.name for channel in source.channels if channel.axes]
+    layouts = [(ours.layouts.get(name), source.layouts.get(name)) for name in places]
+    alike = all(_origin(a) == _origin(b) for a, b in layouts if a and b)
+    types = [layout.get("type", "") for _, layout in layouts if layout] or [""]
+    maps, keys = list(ours.maps), []
+    for theirs in source.maps:
+        fixed = alike and not all(is_odometry(theirs.frame, each) for each in types)
+        # Without a frame to go by, only first maps can be meant to be the same.
+        named = [
+            each.id
+            for each in ours.maps
+            if fixed and each.frame == theirs.frame and (each.frame or each.id == theirs.id == 0)
+        ]
+        same = [each.id for each in ours.maps if each.origin == theirs.origin] or named
+        if not same:
+            maps.append(replace(theirs, id=len(maps)))
+        keys.append(same[0] if same else len(maps) - 1)
+    return tuple(maps), keys
+
+
+def _origin(layout: Mapping[str, Any]) -> object:
+    return layout.get("facts", {}).get("origin") or layout.get("frame_id", "")

@@ -1,0 +1,1 @@
+"""What SDRN and QuadraticART share: each of their categories is one cell."""

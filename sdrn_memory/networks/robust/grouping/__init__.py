@@ -1,0 +1,1 @@
+"""How cells are grouped into categories."""

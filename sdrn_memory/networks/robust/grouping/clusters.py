@@ -1,0 +1,162 @@
+"""Grouping for cells without a position.
+
+A category is cut into pieces, the communities of its cells' neighbour graph. The pieces and the
+neighbouring categories are then joined wherever the `criteria` find no reason to keep them apart.
+"""
+
+import numpy as np
+
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.networks.arrays import DISCRETE
+from sdrn_memory.networks.cells import CellTable
+from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
+from sdrn_memory.networks.robust.grouping.communities import compact, louvain
+from sdrn_memory.networks.robust.grouping.criteria import CRITERIA, MEMBER, agglomerate
+from sdrn_memory.networks.robust.grouping.graph import edges, summed
+from sdrn_memory.networks.robust.records import APART, FARTHEST, work_vectors
+
+_RANK_WEIGHTS = np.arange(1.0, MAX_LINKS + 1) ** -0.5  # A nearer neighbour counts more.
+_DEGREE = 2 * _RANK_WEIGHTS.sum()
+_SIGNIFICANT = 3.5  # Standard errors.
+# These bound the time that a sample waits.
+_NEIGHBOUR_CELLS_READ = 48
+_PROBE_VALUES = 2048
+
+
+def regrouped(
+    table: CellTable, slots: Ints, own: int, constants: Constants, looseness: float
+) -> Ints:
+    """A partition of these cells, in which the first `own`, one category, may have parted.
+
+    Those cells are also given their budget, and one in each piece becomes an entry.
+    """
+    cells = table.records
+    first, second, ranks = edges(table, slots)
+    lengths = cells["lengths"][slots]
+    longest = np.where(lengths < APART, lengths, 0).max(axis=1)
+    spacings = np.log(longest + 1e-300) / np.log(constants.fence**2)
+    weights = _RANK_WEIGHTS[ranks] * (np.abs(spacings[first] - spacings[second]) <= 1)
+    inner = (first < own) & (second < own)
+    pieces = _pieces(summed(first[inner], second[inner], weights[inner], own))
+    categories = cells["category"][slots]
+    groups = np.cumsum(np.diff(categories, prepend=categories[0]) != 0) + pieces.max()
+    groups[:own] = pieces
+    links = summed(groups[first], groups[second], weights, groups.max() + 1)
+    joined, scatters = _joined(table, slots, groups, own, spacings, links, constants, looseness)
+
+    # A category that takes most of the samples has cells to spare, however narrow it seems.
+    shares = np.bincount(joined[groups], cells["count"][slots])[joined] / table.samples[0]
+    budgets = constants.cells_per_category * np.maximum(np.sqrt(scatters), 2 * shares).clip(max=1)
+    cells["budget"][slots[:own]] = np.maximum(budgets, MAX_LINKS + 1)[pieces]
+    cells["entry"][slots[:own]] = False
+    cells["entry"][slots[np.unique(pieces, return_index=True)[1]]] = True
+    return compact(_outvoted(joined[groups], own, first, second, weights))
+
+
+def scaled(table: CellTable, slots: Ints, origin: int) -> Floats:
+    """Cells as points around another, between which the squared distance is the network's."""
+    net, start = table.arrays, table.rows[origin]
+    shares = net.channels["weight"] * (net.channels["kind"] != DISCRETE)
+    shares *= ~np.isnan(start[net.channels["start"]]) * (net.channels["size"] > 0)
+    roots = np.repeat(np.sqrt(shares / (shares.sum() or 1)), net.channels["size"])
+    factors = work_vectors(net)[0] * roots
+    used = slice(None) if factors.all() else np.flatnonzero(factors)
+    points: Floats = net.rows[slots][:, used]
+    points -= start[used]
+    with np.errstate(over="ignore", invalid="ignore"):
+        points *= factors[used]
+        if not np.vdot(points, points) < FARTHEST:  # Or some cell lacks a channel.
+            points = np.nan_to_num(points).clip(-(FARTHEST**0.5), FARTHEST**0.5)
+    return points
+
+
+def _pieces(links: Floats) -> Ints:
+    """The communities of greatest modularity; or single cells, if nearly all are linked."""
+    if 2 * len(links) <= MAX_LINKS:
+        return np.arange(len(links))
+    degrees = links.sum(axis=1)
+    links -= np.outer(degrees, degrees / max(degrees.sum(), 1))
+    return louvain(links)
+
+
+def _joined(
+    table: CellTable,
+    slots: Ints,
+    groups: Ints,
+    own: int,
+    spacings: Floats,
+    links: Floats,
+    constants: Constants,
+    looseness: float,
+) -> tuple[Ints, Floats]:
+    """For each group, the one that it joins, and the variance of their union."""
+    sizes, turns = np.bincount(groups), np.arange(len(slots))
+    read = np.flatnonzero((turns < own) | (turns % -(-sizes // _NEIGHBOUR_CELLS_READ)[groups] == 0))
+    points, groups = scaled(table, slots[read], slots[0]), groups[read]
+    steps, nearest = table.records["step"][slots[read]], table.records["lengths"][slots[read], 0]
+    members, counts = np.zeros(len(read), MEMBER), np.bincount(groups)
+    members["group"], members["own"], members["spacing"] = groups, read < own, spacings[read]
+    members["square"], members["stands_for"] = (
+        np.einsum("ij,ij->i", points, points),
+        (sizes / counts)[groups],
+    )
+    members["stride"] = np.sqrt(np.minimum(steps, 4 * _median(steps)))
+    averaging = (groups == np.arange(len(sizes))[:, None]) / counts[:, None]
+    products = points @ (averaging @ points).T
+
+    *_, weights, resolutions = work_vectors(table.arrays)
+    counters = table.arrays.counters[0]
+    world = max(counters["scaled"] + counters["inliers"], len(slots))
+    criteria = (
+        constants.separation,
+        looseness * constants.smallest_gap,
+        looseness * constants.largest_gap,
+        looseness,
+        weights @ resolutions,
+        min(_median(nearest), _median(steps), 2) / 2 * (len(slots) > 2),
+        constants.modularity / looseness * _DEGREE / world,
+        2 * len(slots) > world and _is_noise(points),
+        constants.few_links,
+        constants.hysteresis,
+    )
+    agglomerate(members, products, links, np.zeros_like(links), np.array([criteria], CRITERIA))
+    joined, after = np.zeros(len(sizes), np.int64), members["group"]
+    joined[groups] = after
+    scatters = (members["square"] - products[np.arange(len(read)), after]).clip(0)
+    return joined, np.bincount(after, scatters)[joined] / np.bincount(after)[joined]
+
+
+def _is_noise(points: Floats) -> bool:
+    """Whether points lie no closer together than they would with their dimensions shuffled.
+
+    Modularity finds communities even in a parked robot's noise, if that is all there is.
+    """
+    count, size = points.shape
+    if count <= MAX_LINKS or not size:
+        return True
+    chosen = np.arange(0, count, -(-count // min(64, MAX_LINKS + _PROBE_VALUES // size)))
+    draws = np.random.default_rng(0).integers(count, size=(len(chosen), size))
+    probes = np.vstack([points[chosen], points[draws, np.arange(size)]])
+    lengths = np.einsum("ij,ij->i", points, points) - 2 * probes @ points.T
+    lengths[np.arange(len(chosen)), chosen] = np.inf
+    nearest = np.partition(lengths, 3, axis=1)[:, :4].mean(axis=1)
+    nearest += np.einsum("ij,ij->i", probes, probes)
+    real, shuffled = np.log(np.maximum(nearest, 1e-300)).reshape(2, -1)
+    error = np.sqrt((real.var() + shuffled.var()) / len(chosen))
+    return bool(shuffled.mean() - real.mean() <= _SIGNIFICANT * error)
+
+
+def _outvoted(parts: Ints, own: int, first: Ints, second: Ints, weights: Floats) -> Ints:
+    """The partition, with each of the first `own` cells moved where most of its links lead."""
+    count = parts.max() + 1
+    keys = np.concatenate([first * count + parts[second], second * count + parts[first]])
+    votes = np.bincount(keys, np.concatenate([weights, weights]), len(parts) * count)
+    votes = votes.reshape(-1, count)[:own]
+    outvoted = votes.max(axis=1) > 2 * votes[np.arange(own), parts[:own]]
+    outvoted &= np.bincount(parts)[parts[:own]] > MAX_LINKS  # A smaller part must link outward.
+    parts[:own] = np.where(outvoted, votes.argmax(axis=1), parts[:own])
+    return parts
+
+
+def _median(values: Floats) -> float:
+    return float(np.sort(values)[len(values) // 2])

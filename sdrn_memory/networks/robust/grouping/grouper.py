@@ -1,0 +1,195 @@
+"""Keeps the categories up to date with the cells, one small region of the graph at a time."""
+
+import numpy as np
+
+from sdrn_memory.core.arrays import Ints
+from sdrn_memory.networks.categories import CategoryTable
+from sdrn_memory.networks.cells import CellTable
+from sdrn_memory.networks.robust.constants import Constants
+from sdrn_memory.networks.robust.distances import link_each, nearest_outside
+from sdrn_memory.networks.robust.grouping import clusters, graph, places
+from sdrn_memory.networks.robust.grouping.communities import compact
+from sdrn_memory.networks.robust.records import LABELLED, NOWHERE, PINNED, UNFILED, positions
+
+# These bound the time that a sample waits.
+_PLACE_CELLS = 150
+_VALUES_RELINKED = 400_000
+_PAIRS_MEASURED = 4096
+_PASSES = 4  # Over all categories, after a change of the settings.
+
+
+class Grouper:
+    """Regroups, splits and thins the categories of one network. Any call may change slots.
+
+    `looseness` is 1 − vigilance over its default, and `stretch` the size of places over theirs.
+
+    Attributes:
+        fixed_below: Cells with lower ids keep their categories.
+    """
+
+    def __init__(
+        self,
+        cells: CellTable,
+        categories: CategoryTable,
+        constants: Constants,
+        looseness: float,
+        stretch: float,
+        max_categories: int,
+    ) -> None:
+        self._table, self._categories, self._constants = cells, categories, constants
+        self._looseness, self._stretch, self._max_categories = looseness, stretch, max_categories
+        self._changes = self.fixed_below = 0
+
+    def take_changes(self) -> int:
+        """How often cells have changed category since the last call."""
+        changes, self._changes = self._changes, 0
+        return changes
+
+    def regroup(self, slot: int, *, eagerly: bool = False) -> None:
+        """Reconsider a cell's category and its neighbours; places `eagerly` have no inertia."""
+        table, constants, cells = self._table, self._constants, self._table.records
+        if cells["map"][slot] == NOWHERE:
+            category = int(cells["category"][slot])
+            own = graph.slots_in(table, [category])
+            stale = own[cells["linked"][own] != table.arrays.counters["epoch"][0]]
+            link_each(table.arrays, stale[: max(1, _VALUES_RELINKED // table.rows.size)])
+            around = graph.neighbours(
+                table, own, self._anchors(), nearest_outside(table.arrays, slot)[0]
+            )
+            slots = graph.slots_in(table, [category, *around])
+            parts = clusters.regrouped(table, slots, len(own), constants, self._looseness)
+            self._commit(slots, self._sparing_fixed(slots, parts))
+            cells["fresh"][own], table.arrays.changed[own] = False, True
+            graph.thin(table, graph.slots_in(table, [cells["category"][slot]]))
+        elif table.arrays.options["place"][0] >= 0:
+            slots, inertia = self._around_place(slot), 0 if eagerly else constants.inertia
+            parts = places.regrouped(table, slots, constants, self._stretch, inertia)
+            self._commit(slots, self._sparing_fixed(slots, parts))
+        while len(self._categories.ids) > self._max_categories and self._merge_closest():
+            pass
+
+    def sweep(self) -> None:
+        """Regroup the next category of those that wait since the scale or the settings changed."""
+        cells, counters = self._table.records, self._table.arrays.counters[0]
+        due = (cells["category"] < counters["sweep"]) & (
+            (cells["map"] == NOWHERE) | (counters["retuned"] > 0)
+        )
+        waiting = np.where(due, cells["category"], -1)
+        counters["sweep"] = max(0, waiting.max())
+        counters["retuned"] &= counters["sweep"] > 0
+        if due.any():
+            self.regroup(int(waiting.argmax()), eagerly=True)
+
+    def regroup_all(self, slots: Ints) -> None:
+        """Regroup the categories of these cells, until they rest."""
+        table, ids = self._table, self._table.records["id"][slots]
+        for _ in range(_PASSES):
+            before, present = self._changes, table.slots_of(ids)
+            for cell in ids[np.unique(table.records["category"][present], return_index=True)[1]]:
+                self.regroup(int(table.slots_of([cell])[0]), eagerly=True)
+            if self._changes == before:
+                break
+
+    def split(self, category: int) -> int:
+        """Divide a category where its graph is weakest, for good; give the new part's id."""
+        table, cells = self._table, self._table.records
+        slots, child = graph.slots_in(table, [category]), self._categories.ids.next_id
+        if len(slots) < 2:
+            raise ValueError(f"category {category} is a single cell, and cannot be split")
+        if len(self._categories.ids) >= self._max_categories:
+            raise ValueError(f"there are {self._max_categories} categories, which is the limit")
+        parts = graph.bisected(table, slots)
+        self._commit(slots, parts)
+        for members in (slots[parts == 0], slots[parts == 1]):
+            anchor = members[np.lexsort((cells["count"][members], cells["anchor"][members]))[-1]]
+            cells["anchor"][anchor] |= PINNED
+        return child
+
+    def _anchors(self) -> dict[int, object]:
+        """What keeps a category from another that has something else: its label, or its pin."""
+        cells = self._table.records
+        pinned = cells["category"][cells["anchor"] & PINNED > 0].tolist()
+        return {**self._categories.labels, **{category: category for category in pinned}}
+
+    def _around_place(self, slot: int) -> Ints:
+        """The cells of a cell's place and its neighbours. A newborn's is the one it came from."""
+        table, cells = self._table, self._table.records
+        category, links = cells["category"][slot], cells["links"][slot]
+        newborn = [UNFILED] if category == UNFILED and links.max() >= 0 else []
+        own = graph.slots_in(table, [cells["category"][links.max()] if newborn else category])
+        around = graph.neighbours(table, own, self._anchors())
+        slots = graph.slots_in(table, sorted({cells["category"][own[0]], *around, *newborn}))
+        if len(slots) > 2 * _PLACE_CELLS:  # No place is so large, but a format 1 category may be.
+            away = np.linalg.norm(positions(table)[slots] - positions(table)[slot], axis=1)
+            slots = slots[np.sort(np.argsort(away, kind="stable")[:_PLACE_CELLS])]
+        return slots
+
+    def _sparing_fixed(self, slots: Ints, parts: Ints) -> Ints:
+        """The partition with the fixed cells in their categories, joined by their parts' others."""
+        cells = self._table.records
+        if not self.fixed_below or not (fixed := cells["id"][slots] < self.fixed_below).any():
+            return parts
+        homes = np.unique(cells["category"][slots], return_inverse=True)[1]
+        overlap = np.zeros((parts.max() + 1, homes.max() + 1))
+        np.add.at(overlap, (parts[fixed], homes[fixed]), 1)
+        taken = np.where(
+            overlap.any(axis=1), overlap.argmax(axis=1), homes.max() + 1 + np.arange(len(overlap))
+        )
+        return compact(np.where(fixed, homes, taken[parts]))
+
+    def _commit(self, slots: Ints, parts: Ints) -> None:
+        """Make each part a category. An id stays with its anchor's part, or else the largest.
+
+        The slots come category by category.
+        """
+        cells, categories = self._table.records, self._categories
+        before, size = cells["category"][slots], parts.max() + 1
+        borders = np.flatnonzero(np.diff(before))
+        if (
+            before.min() >= 0
+            and len(borders) == size - 1
+            and np.array_equal(borders, np.flatnonzero(np.diff(parts)))
+        ):
+            return
+        olds, homes = np.unique(before, return_inverse=True)
+        anchors, fixed = cells["anchor"][slots], cells["id"][slots] < self.fixed_below
+        sizes = np.where(cells["map"][slots] == NOWHERE, cells["count"][slots], 1)
+        claims = sizes / sizes.sum() + 2 * fixed + 1e4 * (anchors > 0) + 1e8 * (anchors & LABELLED)
+        overlap = np.bincount(homes * size + parts, claims, len(olds) * size).reshape(-1, size)
+        overlap[olds == UNFILED] = 0
+        heirs, ids = np.where(olds == UNFILED, -1, overlap.argmax(axis=1)), np.full(size, UNFILED)
+        for part in sorted(set(range(size)).difference(heirs.tolist())):
+            parent = int(olds[overlap[:, part].argmax()])
+            if not overlap[:, part].any():
+                ids[part] = categories.begin()
+            else:
+                room = len(categories.ids) < self._max_categories
+                ids[part] = categories.split(parent) if room else parent
+        for old, part in zip(olds.tolist(), heirs.tolist(), strict=True):
+            if part >= 0 and ids[part] == UNFILED:
+                ids[part] = old
+            elif part >= 0:
+                categories.merge(old, int(ids[part]))
+        after = categories.ids.find_many(ids)[parts]
+        self._table.arrays.changed[slots[after != before]] = True
+        if ((after != before) & (before != UNFILED)).any():
+            self._changes += 1
+            cells["quota"][slots], self._table.arrays.changed[slots] = 0, True
+        cells["category"][slots] = after
+
+    def _merge_closest(self) -> bool:
+        """Merge the closest two categories that some cells, the newest among them, can find."""
+        table, categories = self._table, self._table.records["category"]
+        anchors, best = self._anchors(), (np.inf, 0, 0)
+        for slot in range(len(table) - 1, -1, -max(1, len(table) ** 2 // _PAIRS_MEASURED)):
+            own = int(categories[slot])
+            barred = [
+                other for other in anchors if anchors[other] != anchors.get(own, anchors[other])
+            ]
+            if len(others := np.flatnonzero(~np.isin(categories, [own, *barred]))):
+                squares = (clusters.scaled(table, others, slot) ** 2).sum(axis=1)
+                best = min(best, (squares.min(), own, int(categories[others[squares.argmin()]])))
+        if found := bool(best[0] < np.inf):
+            slots = graph.slots_in(table, list(best[1:]))
+            self._commit(slots, np.zeros(len(slots), np.int64))
+        return found
