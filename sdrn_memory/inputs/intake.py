@@ -116,18 +116,21 @@ class _Reader:
 
 
 class TopicIntake(Intake):
-    """Reads a topic. Its first messages decide the channel's shape, but not for ever."""
+    """Reads a topic. Its first messages decide the channel's shape, but not for ever.
+
+    `on_change` is told when the channel's kind or frame has become known.
+    """
 
     def __init__(
-        self, layout: Layout, timeout: int, live: bool, on_kind: Callable[[], None]
+        self, layout: Layout, timeout: int, live: bool, on_change: Callable[[], None]
     ) -> None:
         super().__init__(layout)
-        self._timeout, self._live, self._on_kind = timeout, live, on_kind
+        self._timeout, self._live, self._on_change = timeout, live, on_change
         self._readers: dict[str, _Reader] = {}
         self._early: list[_Message] = []
         self._rival: Encoder | None = None
         self._rival_votes = 0
-        self._on_trial = "support" in layout.stored and layout.memory.learning
+        self._on_trial = "support" in layout.stored
         with suppress(FieldError):  # So that no sample waits for a camera's first message.
             known = short_type(self.source.type) or layout.stored.get("type", "")
             if (kind := encoder_for(self.source, known).kind) in (CAMERA, WORDS):
@@ -200,9 +203,12 @@ class TopicIntake(Intake):
 
     def _check_frames(self, reader: _Reader, message: Any) -> None:
         frame, child = message.header.frame_id, message.child_frame_id if reader.has_child else ""
+        was_unknown = not self.layout.stored.get("frame_id")
         if change := self.layout.check_frames(frame, child, reader.encoder.frame_bound):
             self.report(f"message on {self.topic} used although {change}")
         reader.frame, reader.child = frame, child
+        if was_unknown:
+            self._on_change()
 
     def _decide(self, waited: int | None) -> bool:
         """Adopt a new channel's shape, if the latest messages agree on it or time is up."""
@@ -234,7 +240,7 @@ class TopicIntake(Intake):
         except BAD_MESSAGE as error:
             self._reject_early(-1, error)
             return False
-        self._on_trial = self.layout.memory.learning and bool(encoder.columns)
+        self._on_trial = bool(encoder.columns)
         return True
 
     def _votes(self, encoder: Encoder, messages: list[_Message]) -> int:
@@ -282,7 +288,7 @@ class TopicIntake(Intake):
         self._readers[example.type] = _Reader(encoder, example.message)
         self.is_plain, self.misconfigured = message_type in PLAIN_TYPES, False
         self.kind = self.layout.channel.kind if encoder.columns else encoder.kind
-        self._on_kind()
+        self._on_change()
 
     def _reject_early(self, index: int, error: Exception) -> None:
         """A fault of the settings is one of all waiting messages of that type."""
@@ -313,7 +319,7 @@ class TopicIntake(Intake):
             return False
         if fits and not is_firm:
             self.layout.update(support=support + 1)
-        return not fits and self._rival_votes >= _QUORUM * support
+        return not fits and self._rival_votes >= _QUORUM * support and self.layout.memory.learning
 
     def _is_alike(self, each: _Message) -> bool:
         encoder = cast(Encoder, self._make(each, None))

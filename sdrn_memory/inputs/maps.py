@@ -56,7 +56,7 @@ class MapKeeper:
         self._last: _Fix | None = None
         self._leap: _Fix | None = None
         self._speed = 0.0
-        self._ends: dict[int, _Fix] = {}
+        self._ends: dict[int, tuple[_Fix, int]] = {}  # Where, and when, each map was left.
         self._openings: dict[tuple[int, float, float], int] = {}
         self._samples_in_map = 0
         self._frame: str | None = None
@@ -79,7 +79,7 @@ class MapKeeper:
             return
         fix, last, leap = _Fix(stamp, values), self._last, self._leap
         if last and last.stamp is not None and stamp < last.stamp <= stamp + self._timeout:
-            return  # A camera's sample that came late.
+            return  # It is only late.
         self._leap = None
         if last is None or self._goes_on(last, fix):
             self._follow(last, fix)
@@ -103,15 +103,17 @@ class MapKeeper:
         # Of equals, one that may start again: to forget is better than to be wrong.
         layout = max(self._layouts, key=lambda each: (each.channel.weight, _may_restart(each)))
         self._frame, self._may_restart = _description(layout.stored), _may_restart(layout)
+        memory = self._memory
+        present = memory.maps()[memory.map]
         if layout.source.name != self.channel:
             self.channel = layout.source.name
-            values = self._memory.last_position(self.channel)
+            values = memory.last_position(self.channel)
             self._last = None if values is None else _Fix(None, values)
-        if not self._frame and "origin" not in layout.stored.get("facts", {}):
-            self._frame = None if self._samples_in_map < _OPENING_SAMPLES else ""
-            self._samples_in_map += 1
-        elif self._last is None and not any(each.positions for each in self._memory.maps()):
-            self._memory.begin_map(self._frame)
+            was_forgotten = values is None and present.frame == self._frame != ""
+            if was_forgotten and self._may_restart and memory.network.samples:
+                memory.begin_map(self._frame)
+        if self._frame and len(memory.maps()) == 1 and not (present.frame or present.positions):
+            memory.begin_map(self._frame)  # This only names it.
 
     def _is_recent(self, last: _Fix, fix: _Fix) -> bool:
         return last.stamp is not None and 0 <= (fix.stamp or 0) - last.stamp <= self._timeout
@@ -139,15 +141,17 @@ class MapKeeper:
         """The map of a recording that is played again, or one that wild readings interrupted."""
         if (key := (fix.stamp or 0, fix.values[0], fix.values[1])) in self._openings:
             return self._openings[key]
-        near = [id_ for id_, end in self._ends.items() if self._goes_on(end, fix)]
-        return near[-1] if near else None
+        for id_, (end, left_at) in reversed(self._ends.items()):
+            if 0 <= (fix.stamp or 0) - left_at <= _LONGEST_DROPOUT and self._goes_on(end, fix):
+                return id_
+        return None
 
     def _change(self, last: _Fix, fix: _Fix, known: int | None) -> None:
         memory = self._memory
         if known != memory.map:
             self._before_change()
-            if last.stamp is not None and not _at_origin(fix.values):
-                self._ends[memory.map] = last
+            if not _at_origin(fix.values):
+                self._ends[memory.map] = last, fix.stamp or 0
             elif known is None:
                 self._ends.clear()
             if known is None:

@@ -37,6 +37,7 @@ class Outlet:
         self.frames = LateFrames(memory, self._record, self._drop)
         self.maps = MapKeeper(memory, timeout, self.frames.finish, listeners.on_map)
         self._memory, self._listeners = memory, listeners
+        self._present: int | None = None
         self._lanes = {lane.name: lane for lane in lanes}
         self.arrange()
 
@@ -44,7 +45,6 @@ class Outlet:
         """Follow the lanes' kinds."""
         self._worded = [name for name, lane in self._lanes.items() if lane.kind == WORDS]
         self._has_camera = any(lane.kind == CAMERA for lane in self._lanes.values())
-        self._present: int | None = None
 
     def observe(self, stamp: int, received: int, sample: Sample, late_by: int = 0) -> None:
         """With `late_by`, a sample is recorded as of the present, or it would break the episode."""
@@ -56,11 +56,12 @@ class Outlet:
         if not sample:
             self._annotate(words)
             return
-        is_late = bool(words) and self._present is not None and stamp < self._present
+        may_be_late = (words or self._has_camera) and not late_by
+        is_late = bool(may_be_late) and self._present is not None and stamp < self._present
         if not is_late:
             self._present = stamp
             self.maps.check(stamp + late_by, sample)
-        if self._has_camera and not is_late:
+        if self._has_camera and not (is_late and words):
             self.frames.observe(stamp + late_by, sample, words)
         else:
             self._record(stamp, sample, words, None, is_late, late_by)

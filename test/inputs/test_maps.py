@@ -64,6 +64,11 @@ def test_wild_readings_do_not_take_the_robot_out_of_its_map(rig, count, spread):
     assert (result.memory.map, map_count(result) <= 5) == (0, True)
 
 
+def test_a_wild_first_reading_after_a_restart_does_not_lose_the_map(rig):
+    rig(ODOM).play(drive(0, 0, 10))
+    assert rig(ODOM, resume=True).play(drive(50, 900, 900) + drive(50.1, 10, 12)).memory.map == 0
+
+
 def test_a_looping_bag_stays_in_its_map(rig):
     lap = drive(0, 0, 10)
     result = rig(ODOM).play(lap + [(at + 11, *rest) for at, *rest in lap])

@@ -1,10 +1,15 @@
 """What must reach the memory at its own moment: states, marks, words and a camera's frames."""
 
+import tempfile
 from functools import partial
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
-from input_rig import START, ns, odometry, rosbags_message, stream, tf_message, yaw
+from hypothesis import given
+from hypothesis import strategies as st
+from input_rig import START, Rig, feature, ns, odometry, rosbags_message, stream, tf_message, yaw
 from pytest import approx
 
 from sdrn_memory.inputs.camera import Frame
@@ -158,3 +163,52 @@ class TestFrames:
         assert found == approx(np.tile(times - START, (3, 1)).T, abs=1e-4)
         stamps = [stamp for stamp, _ in result.samples]
         assert stamps == sorted(stamps)
+
+
+@given(
+    events=st.lists(
+        st.tuples(
+            st.sampled_from(["a", "pose", "tf", "tf", "state", "seen", "mark"]),
+            st.sampled_from([0, 0.01, 0.01, 0.3, 2.5, 4, -3]),
+            st.sampled_from([0, 0, 0, 0, -0.2, -7, 0.8, 1e6, -START]),
+            st.integers(0, 3),
+        ),
+        min_size=20,
+        max_size=120,
+    ),
+    general=st.sampled_from([*PACES, {"sampling__trigger": "tf"}]),
+    keys=st.sampled_from([{}, {"hold": True}]),
+)
+def test_under_any_timing_marks_are_done_in_order_and_no_state_is_skipped(events, general, keys):
+    channels = {"a": {}, "pose": keys, "tf": PLACES["tf"] | keys, "state": keys, "seen": {}}
+    with tempfile.TemporaryDirectory() as folder:
+        result, now, done, marks, sent = (
+            Rig(Path(folder, "m.db"), channels, **general),
+            START,
+            [],
+            0,
+            [],
+        )
+        for what, wait, error, value in events:
+            now += wait
+            stamp = max(now + error, 0)
+            if what == "mark":
+                result.pipeline.mark(partial(done.append, marks), ns(now))
+                marks += 1
+            elif what == "tf":
+                link = (*[("map", "odom"), ("odom", "base_link")][value % 2], (value, 0, 0), yaw(0))
+                result.feed("/tf", tf_message(rosbags_message, stamp, link), now)
+            else:
+                sent += [value] * (what == "state")
+                messages = {
+                    "a": feature(stamp, value),
+                    "pose": odometry(stamp, value * 5),
+                    "state": rosbags_message("std_msgs/Int8", data=value),
+                    "seen": rosbags_message("std_msgs/String", data=f"word {value}"),
+                }
+                result.feed(what, messages[what], now)
+        result.pipeline.finish()
+        result.memory.close()
+    assert done == list(range(marks))
+    seen = [value for value in result.firsts("state") if value is not None]
+    assert [key for key, _ in groupby(seen)] == [key for key, _ in groupby(sent)]

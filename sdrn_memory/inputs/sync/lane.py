@@ -83,7 +83,7 @@ class Lane:
         self.newest = self.taken = NEVER
         self.value = None
 
-    def news(self, until: int, present: int) -> list[Entry]:
+    def news(self, until: int, present: int, timeout: int) -> list[Entry]:
         """The entries that a sample made at `until` would skip over, or put out of place."""
         found, previous = [], self.value
         for entry in self._until(until):
@@ -97,7 +97,9 @@ class Lane:
             if is_news:
                 found.append(entry)
             previous = value
-        return found[:-1] if self.kind == "discrete" else found
+        # That sample will have the last state, unless it is stale by then.
+        is_in_sample = self.kind == "discrete" and found and until - time <= timeout
+        return found[:-1] if is_in_sample else found
 
     def at(self, time: int, timeout: int) -> Vector | None:
         """Its value then, whether that is past or still queued; None if it has none."""

@@ -278,7 +278,11 @@ class Sampler:
 
     def _emit_news(self, until: int) -> None:
         """A passing state, a new frame and late words each get a sample at their own time."""
-        news = [(e, lane) for lane in self._occasional for e in lane.news(until, self.last_time)]
+        news = [
+            (e, lane)
+            for lane in self._occasional
+            for e in lane.news(until, self.last_time, self._timeout)
+        ]
         for (time, received, value), owner in sorted(news, key=lambda each: each[0][0]):
             if owner.kind == "discrete":
                 time = self.last_time = max(time, self.last_time)
@@ -305,7 +309,7 @@ class Sampler:
             lasts = lane.kind == "discrete" or (self._forced_pace and lane.is_regular)
             if lane.value is not None and (lane.hold or (lasts and not stale)):
                 sample[lane.name] = lane.value
-            elif stale and sample.pop(lane.name, None) is not None:
+            elif stale and sample.pop(lane.name, None) is not None and not lane.role:
                 lane.drop(1, "it was older than sampling.timeout when the sample was made")
         return self._is_complete(sample, fresh)
 

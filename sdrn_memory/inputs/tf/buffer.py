@@ -185,7 +185,7 @@ def _fault(parent: str, child: str, transform: Transform) -> str:
 def _between(a: Transform, b: Transform, share: float) -> Transform:
     """Linear for the position, and spherical for the quaternion, which is left unnormalised.
 
-    SciPy's `Slerp` gives the same, but takes thirty times as long for a single value.
+    SciPy's `Slerp` gives the same, but takes fifty times as long for a single value.
     """
     dot = a[3] * b[3] + a[4] * b[4] + a[5] * b[5] + a[6] * b[6]
     angle = math.acos(min(abs(dot), 1 - 1e-12))
