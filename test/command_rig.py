@@ -41,7 +41,7 @@ def patrol(path):
 
 
 def corridor(path, laps=3, start=START, robot=""):
-    """Laps of 30 m along x between walls. The kitchen is at 20 m, and lap 2 has a box at (12, 1)."""
+    """Laps of 30 m between walls. The kitchen is at 20 m, and lap 2 has a box at (12, 1)."""
     angles = (np.arange(36) + 0.5) * math.tau / 36 - math.pi
     channels = [Channel("pose", 4, kind="place"), Channel("scan", 36, kind="scan")]
     with Memory.open(path, RobustSDRN(channels), robot=robot) as memory:
