@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sdrn_memory.config.from_file import Suggestion, config_text
+from sdrn_memory.config.from_file import Suggestion, as_yaml, config_text
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.inputs.camera import IMAGE_TYPES, WORD_TYPES
 from sdrn_memory.inputs.encoders.fields import numeric_fields
@@ -27,6 +27,7 @@ _NOT_SENSORS = re.compile(
 )
 _BASE_FRAME = re.compile(r"(.*[/_])?(base_link|base_footprint|body|base)")
 _QUIET_GAP = 2 * SECOND
+_SLOW_RATE, _USUAL_RATE = 3.0, 10.0  # Hz
 _MESSAGES_LOOKED_AT = 50
 _TRANSFORMS_LOOKED_AT = 50_000
 _LONGEST_BYTE_VECTOR = 32
@@ -43,7 +44,7 @@ def suggest_config(bag: Bag, trial: Trial) -> str:
         short = short_type(types[0])
         if _NOT_SENSORS.fullmatch(short):
             continue
-        name = re.sub(r"\W+", "_", topic)
+        name = re.sub(r"\W+", "_", topic)[-60:].strip("_")
         plain = Suggestion(name, {"topic": topic}, f"{short}, {count} messages", True)
         try:
             if short in IMAGE_TYPES:
@@ -54,23 +55,38 @@ def suggest_config(bag: Bag, trial: Trial) -> str:
                 vectors.append(_vector(bag, plain, trial, has_pose))
         except ValueError as error:
             unusable.append(f"{topic}: {error}")
-    usable = poses + vectors
     if cameras:
         from sdrn_memory.vision.model import require_extra
 
-        try:  # Each camera costs a model's time, so one is switched on.
+        try:  # Each camera costs a model's time, so one is switched on, in colour if possible.
             require_extra()
-            usable += [each._replace(wanted=not index) for index, each in enumerate(cameras)]
+            cameras.sort(key=lambda each: not each.wanted)
+            cameras = [each._replace(wanted=not index) for index, each in enumerate(cameras)]
         except (ValueError, OSError) as error:
             unusable += [f"{each.settings['topic']}: {error}" for each in cameras]
+            cameras = []
+    if not (poses or cameras or any(each.wanted for each in vectors)):
+        vectors = [each._replace(wanted=True) for each in vectors]
+    usable = poses + vectors + cameras
     if not usable:
         listed = ", ".join(f"{name} ({each.types[0]})" for name, each in bag.topics.items())
         raise ValueError(
             "; ".join([f"{bag.name} has no usable topic", *unusable, f"it has {listed}"])
         )
-    if not any(each.wanted for each in usable):
-        usable = [each._replace(wanted=True) for each in usable]
-    return config_text(usable + words, [], unusable)
+    return config_text(usable + words, _pace(bag, vectors), unusable)
+
+
+def _pace(bag: Bag, vectors: list[Suggestion]) -> list[str]:
+    """By default the slowest topic sets the pace, which a battery's should not."""
+    paced = [each for each in vectors if each.wanted and "hold" not in each.settings]
+    topics = {each.name: bag.topics[each.settings["topic"]] for each in paced}
+    rates = {name: topic.messages / max(bag.seconds, 1) for name, topic in topics.items()}
+    quick = [name for name, rate in rates.items() if rate > _SLOW_RATE]
+    if not quick or 3 * min(rates.values()) > min(_USUAL_RATE, *map(rates.__getitem__, quick)):
+        return []
+    scans = [name for name in quick if short_type(topics[name].types[0]).endswith("/LaserScan")]
+    pace = {"trigger": scans[0]} if scans else {"rate": _USUAL_RATE}
+    return [f"sampling: {as_yaml(pace)}  # Unset, the slowest topic would set the pace."]
 
 
 def _first_messages(bag: Bag, topic: str, count: int) -> list[tuple[str, str, int, Any]]:
@@ -120,8 +136,10 @@ def _holds_bytes(value: Any) -> bool:
 def _camera(bag: Bag, plain: Suggestion) -> Suggestion:
     from sdrn_memory.vision import refuse_depth
 
-    refuse_depth(_first_messages(bag, plain.settings["topic"], 3)[-1][3])
-    return plain
+    refuse_depth(image := _first_messages(bag, plain.settings["topic"], 3)[-1][3])
+    return plain._replace(
+        wanted="mono" not in getattr(image, "encoding", "") + getattr(image, "format", "")
+    )
 
 
 def _words(bag: Bag, plain: Suggestion) -> Suggestion:

@@ -20,6 +20,7 @@ from sdrn_memory.inputs.files.tables import (
     Table,
     is_missing,
     is_number,
+    plain_numbers,
     without_unit,
 )
 
@@ -142,9 +143,11 @@ def _name_channels(
         columns = group.in_order()
         settings: dict[str, Any] = {"columns": _column_names(table, group)}
         name = re.sub(r"^field\.", "", group.stem).strip("_-./ ") or "xyz" * (not group.numbered)
-        if group is turn:
+        if turn and group is not place and (group is turn or group.stem == turn.stem != ""):
             continue
-        if group is place:
+        if _is_nameless_pose(table, columns, readings):
+            name, settings["kind"] = "pose", "place"
+        elif group is place:
             name, settings["kind"] = "pose", "place"
             if turn:
                 form = "angle({})" if len(turn.columns) == 1 else "{}"
@@ -169,7 +172,7 @@ def _column_names(table: Table, group: _Group) -> list[str]:
 def _is_position(table: Table, group: _Group, has_orientation: bool) -> bool:
     if group.numbered or sorted(group.columns) not in ([0, 1], [0, 1, 2]):
         return False
-    unit, stem = table.units[group.columns[0]], set(words(group.stem))
+    unit, stem = table.units[group.columns[0]], set(words(group.stem)) - {"field"}
     if unit not in ("", "m") or stem & _MOTION_WORDS:
         return False
     # A phone's accelerometer is a bare x, y and z too.
@@ -177,15 +180,20 @@ def _is_position(table: Table, group: _Group, has_orientation: bool) -> bool:
     return is_bare_position or bool(stem & _POSITION_WORDS)
 
 
+def _is_nameless_pose(table: Table, columns: list[int], readings: list[list[str]]) -> bool:
+    """Three numbers and a unit quaternion, as in a trajectory file with no header."""
+    if len(columns) != 7 or not table.names[columns[0]].startswith("column "):
+        return False
+    rows = zip(*(plain_numbers(readings[column]) for column in columns[3:]), strict=False)
+    return all(abs(math.hypot(*row) - 1) < 0.01 for row in rows)
+
+
 def _is_orientation(table: Table, group: _Group, readings: list[list[str]]) -> bool:
     """A quaternion with named axes, or a heading in radians."""
     stem, first = words(group.stem), group.in_order()[0]
     if len(group.columns) == 1:
-        angles = [re.sub(r"[^\d.e-]", "", cell.replace(",", ".")) for cell in readings[first]]
-        in_radians = all(
-            abs(float(x)) < math.tau for x in angles if re.fullmatch(r"-?\d+\.?\d*", x)
-        )
-        return bool(_HEADINGS.intersection(stem[-1:])) and in_radians
+        is_heading = bool(_HEADINGS.intersection(stem[-1:])) and "deg" not in table.units[first]
+        return is_heading and all(abs(angle) < math.tau for angle in plain_numbers(readings[first]))
     has_axes = not group.numbered and sorted(group.columns) == [0, 1, 2, 3]
     return has_axes and bool(_QUATERNION_WORDS.intersection(stem))
 

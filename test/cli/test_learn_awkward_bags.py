@@ -235,6 +235,15 @@ class TestSuggestion:
         assert (pose["tf"], lidar["topic"]) == (["map", "base_link"], f"{namespace}/scan")
         assert 100 <= learner.events()[0].features["pose"][0] < 105
 
+    @pytest.mark.parametrize("topic", ["/scan", "/pose"])
+    def test_a_slow_topic_does_not_set_the_pace(self, tmp_path, learner, topic):
+        quick = [each for each in self.robot() if each[1] == topic]
+        warmth = [rosbags_message("sensor_msgs/Temperature", START + i) for i in range(6)]
+        slow = [(START + i, "/warmth", message) for i, message in enumerate(warmth)]
+        learner.run(write_bag(tmp_path / "run", quick + slow))
+        assert learner.samples() >= 58
+        assert "warmth" in learner.events()[-1].features
+
     def test_words_are_suggested_and_documents_are_not(self, tmp_path, learner):
         said = rosbags_message("std_msgs/String", data="a red door")
         urdf = rosbags_message("std_msgs/String", data="<robot name='r'/>")

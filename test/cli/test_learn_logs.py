@@ -42,6 +42,8 @@ LOGS = {
         EPOCH,
         {"pose": 7},
     ),
+    "TUM with no header": (None, "{s} {x} 2.0 1.6 0 0.6 0 0.8", EPOCH, {"pose": 7}),
+    "MATLAB": ("% time speed", "{t}\t{x}", 0, {"speed": 1}),
     "aligned": ("  t        x      y    theta", "  {t}   {x}\t 2.0   -3.1 ", 0, {"pose": 4}),
     "PX4": (
         "timestamp,timestamp_sample,gyro_rad[0],gyro_rad[1],gyro_rad[2],gyro_integral_dt",

@@ -15,7 +15,12 @@ from sdrn_memory.config.parameter_file import NodeParameters, read_parameters
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.memory import Episode, Event, Memory, rewriting
 
-PROGRESS = {"unit_scale": True, "leave": False, "delay": 1.0}
+PROGRESS = {
+    "unit_scale": True,
+    "leave": False,
+    "delay": 1.0,
+    "disable": None,
+}  # On a terminal only.
 
 
 class _NothingNewError(Exception):

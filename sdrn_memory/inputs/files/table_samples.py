@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sdrn_memory.core.limits import MAX_VALUE, SECOND
 from sdrn_memory.inputs.files.table_times import TimeColumn, time_reader
-from sdrn_memory.inputs.files.tables import NUMBER, NUMBERED, Table
+from sdrn_memory.inputs.files.tables import NUMBERED, Table, plain_numbers
 from sdrn_memory.inputs.sync.stamps import StampChecker
 from sdrn_memory.memory import Memory
 
@@ -86,8 +86,8 @@ def pick_columns(table: Table, name: str) -> list[int]:
 def farthest_range(table: Table, scan: Columns) -> float:
     """What a beam with no return reads: `range_max`, or else the most in the first rows."""
     stated = [at for at, name in enumerate(table.names) if name.endswith("range_max")]
-    cells = (row[at].replace(",", ".") for row in table.top for at in stated[:1] or scan.indices)
-    return max((float(cell) for cell in cells if NUMBER.fullmatch(cell)), default=math.inf)
+    cells = (row[at] for row in table.top for at in stated[:1] or scan.indices)
+    return max(plain_numbers(cells), default=math.inf)
 
 
 class Samples:

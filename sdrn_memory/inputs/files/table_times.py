@@ -1,5 +1,6 @@
 """Finds a table's column of times and its unit, and reads it."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -12,11 +13,11 @@ from sdrn_memory.core.limits import LATEST, SECOND
 from sdrn_memory.core.times import DATE, parse_date
 from sdrn_memory.inputs.files.tables import (
     CLOCK,
-    NUMBER,
     NUMBERED,
     Table,
     is_missing,
     is_number,
+    plain_numbers,
     without_unit,
 )
 
@@ -25,7 +26,7 @@ _UNIT_WORDS = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msecs?|millis(econds?)?",
     "us": "[uµμ]s|usecs?|micros(econds?)?",
-    "ns": "ns|nsecs?|nanos(ec(ond)?s?)?",
+    "ns": "ns|%time|nsecs?|nanos(ec(ond)?s?)?",  # `%time` is rostopic's.
     "min": "min|minutes?",
     "h": "h|hours?",
 }
@@ -64,7 +65,9 @@ def find_time(table: Table, columns: Sequence[int] | None = None, unit: str = ""
     if unit or not values:
         return TimeColumn(columns, unit, False)
     name = table.names[columns[0]]
-    if stated := next(filter(None, map(_unit_named, [table.units[columns[0]], *words(name)])), ""):
+    if stated := next(
+        filter(None, map(_unit_named, [table.units[columns[0]], name, *words(name)])), ""
+    ):
         return TimeColumn(columns, stated, False)
     size = max(map(abs, values))
     possible = [each for each in ("s", "ms", "us") if size * UNITS[each] <= LATEST] + ["ns"]
@@ -76,7 +79,8 @@ def find_time(table: Table, columns: Sequence[int] | None = None, unit: str = ""
     # Whole numbers count from 1970 at a usual pace, or else from a boot at a robot's pace.
     step = median([abs(b - a) for a, b in pairwise(values) if a != b] or [0])
     low, high = (bound * SECOND / UNITS[possible[0]] for bound in _EPOCH_SECONDS)
-    if low <= size <= high and step * UNITS[possible[0]] <= 3600 * SECOND:
+    hours = step * UNITS[possible[0]] / UNITS["h"]
+    if low <= size <= high and (hours <= 1 or hours == int(hours)):
         return TimeColumn(columns, possible[0], True)
     quick = (each for each in possible if step * UNITS[each] < 2 * SECOND)
     return TimeColumn(columns, next(quick, "ns"), True)
@@ -123,13 +127,12 @@ def _cells(table: Table, column: int) -> list[str]:
     return [row[column] for row in table.top if not is_missing(row[column])]
 
 
-def _numbers(table: Table, column: int) -> list[Decimal]:
+def _numbers(table: Table, column: int) -> list[float]:
     """Near enough for a guess; none if the column starts with something else."""
     cells = _cells(table, column)
     if not cells or not is_number(cells[0]):
         return []
-    plain = [c.replace(",", ".").replace("−", "-") for c in cells if NUMBER.fullmatch(c)]
-    return [Decimal(each) for each in plain or ["0.5"]]
+    return [value for value in plain_numbers(cells) if math.isfinite(value)] or [0.5]
 
 
 def runs_like_a_clock(table: Table, column: int) -> bool:
@@ -140,7 +143,7 @@ def runs_like_a_clock(table: Table, column: int) -> bool:
     if not values:
         return bool(re.search(r"\d[-/.:]\d", cells[0]))
     steps = [later - earlier for earlier, later in pairwise(values) if later != earlier]
-    return len(values) == 1 or sum(step > 0 for step in steps) > 0.7 * len(steps) > 0
+    return len(values) == 1 or sum(step > 0 for step in steps) > 0.85 * len(steps) > 0
 
 
 def _find_columns(table: Table) -> Sequence[int]:

@@ -40,6 +40,11 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or bool(DATE.fullmatch(cell.strip()) or CLOCK.fullmatch(cell.strip()))
 
 
+def plain_numbers(cells: Iterable[str]) -> list[float]:
+    """Those that are plainly numbers: enough for a guess, while `Table.number` is exact."""
+    return [float(c.replace(",", ".").replace("−", "-")) for c in cells if NUMBER.fullmatch(c)]
+
+
 def without_unit(name: str) -> str:
     """`acc_x` from `acc_x [m s^-2]`."""
     return _UNIT.sub("", name) or name
@@ -187,8 +192,8 @@ def _is_comment(cells: list[str]) -> bool:
 def _as_names(cells: list[str]) -> list[str]:
     """NumPy and others write the header as a comment."""
     names = [cell.strip() for cell in cells]
-    if names and names[0].startswith("#"):
-        names[:1] = filter(None, [names[0].lstrip("# ")])
+    if names and re.match(r"#|%($| )", names[0]):
+        names[:1] = filter(None, [names[0].lstrip("#% ")])
     return names
 
 
