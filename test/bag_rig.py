@@ -1,12 +1,7 @@
 """Bags as recorders leave them when things go wrong."""
 
-import math
-
-import numpy as np
 import pytest
-from input_rig import START, ns, rosbags_message, typestore
-
-POSE = "geometry_msgs/msg/PoseStamped"
+from input_rig import START, ns, rosbags_message, tf_message, typestore, yaw
 
 
 def poses(count=60, start=START, topic="/pose", store="ROS2_HUMBLE", side=0.0):
@@ -19,22 +14,7 @@ def poses(count=60, start=START, topic="/pose", store="ROS2_HUMBLE", side=0.0):
 
 def transforms(time, *links):
     """Each link is a parent, a child and a shift along x."""
-    stamped = [
-        rosbags_message(
-            "geometry_msgs/TransformStamped",
-            time,
-            header__frame_id=parent,
-            child_frame_id=child,
-            transform__translation=(x, 0, 0),
-        )
-        for parent, child, x in links
-    ]
-    return rosbags_message("tf2_msgs/TFMessage", transforms=stamped)
-
-
-def scan(time, distance=3.0):
-    beams = {"angle_min": -math.pi, "angle_increment": math.tau / 36, "range_max": 12}
-    return rosbags_message("sensor_msgs/LaserScan", time, ranges=np.full(36, distance), **beams)
+    return tf_message(rosbags_message, time, *((a, b, (x, 0, 0), yaw(0)) for a, b, x in links))
 
 
 def write_mcap(path, messages, schema=None, qos="", profile="ros2", compression="NONE", **options):

@@ -19,7 +19,7 @@ def monday(tmp_path):
 
 @pytest.fixture
 def sunday(tmp_path):
-    return write_mcap(tmp_path / "sunday.mcap", poses(start=START - DAY, side=0.1))
+    return write_mcap(tmp_path / "sunday.mcap", poses(start=START - DAY))
 
 
 def test_an_older_bag_keeps_ids_and_labels_and_is_not_the_latest(

@@ -7,14 +7,19 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from bag_rig import cut, poses, scan, transforms, write_mcap
-from input_rig import START, rosbags_message, typestore, write_bag
+from bag_rig import cut, poses, transforms, write_mcap
+from hypothesis import given
+from hypothesis import strategies as st
+from input_rig import START, laser_scan, odometry, rosbags_message, typestore, write_bag
 
 zstandard = pytest.importorskip("zstandard")
 
 from rosbags import rosbag1, rosbag2
 
-POINT_IDL = f"""{"=" * 80}
+from sdrn_memory.inputs.files.bags import open_bags
+from sdrn_memory.vision import model
+
+POSE_IDL = f"""{"=" * 80}
 IDL: geometry_msgs/msg/PoseStamped
 // generated from rosidl_adapter/resource/msg.idl.em
 #include "geometry_msgs/msg/Pose.idl"
@@ -162,7 +167,7 @@ WHOLE = {
         "UPDATE message_definitions SET encoding = 'unknown', encoded_message_definition = ''"
     ),
     "unreadable QoS": mcap(qos="- history: [keep"),
-    "IDL with includes": mcap(schema=("ros2idl", POINT_IDL)),
+    "IDL with includes": mcap(schema=("ros2idl", POSE_IDL)),
     "incomplete definition": mcap(schema=("ros2msg", "std_msgs/Header header\nPose pose")),
     "ROS 1 in MCAP": mcap(store="ROS1_NOETIC", profile="ros1"),
     "rows in the log": rows_in_the_log,
@@ -194,6 +199,21 @@ def test_a_bag_that_is_cut_short_gives_what_is_whole_and_says_so(tmp_path, learn
     assert form == "ros1" or f"declares 1000 messages, but only {learner.samples()}" in printed
 
 
+@given(st.sampled_from(["NONE", "ZSTD", "LZ4"]), st.floats(0, 1))
+def test_wherever_a_recorder_is_killed_the_messages_before_are_read(
+    tmp_path_factory, packing, share
+):
+    path = tmp_path_factory.mktemp("killed") / "a.mcap"
+    cut(write_mcap(path, poses(), chunk_size=1500, compression=packing), share)
+    try:
+        with open_bags([path], [], []) as (bag,):
+            read = [message.pose.position.x for *_, message in bag.messages(["/pose"])]
+    except ValueError:
+        read = []
+    assert read == [step / 2 for step in range(len(read))]
+    assert len(read) >= 60 * share - 20
+
+
 def test_a_damaged_chunk_costs_only_its_own_messages(tmp_path, learner):
     path = write_mcap(tmp_path / "a.mcap", poses(300), chunk_size=2000, compression="ZSTD")
     data = bytearray(path.read_bytes())
@@ -222,11 +242,11 @@ class TestSuggestion:
     @staticmethod
     def robot(namespace=""):
         yield START, f"{namespace}/tf_static", transforms(START, ("base_link", "laser", 0.2))
-        for step, (time, _, pose) in enumerate(poses()):
+        for step, (time, _, _) in enumerate(poses()):
             links = ("map", "odom", 100.0), ("odom", "base_link", step / 2)
             yield time, f"{namespace}/tf", transforms(time, *links)
-            yield time, f"{namespace}/scan", scan(time)
-            yield time, f"{namespace}/pose", pose
+            yield time, f"{namespace}/scan", laser_scan(rosbags_message, [3.0] * 36, stamp=time)
+            yield time, f"{namespace}/pose", odometry(time, step / 2)
 
     @pytest.mark.parametrize("namespace", ["", "/robot1"])
     def test_the_pose_comes_from_tf(self, tmp_path, learner, namespace):
@@ -243,6 +263,18 @@ class TestSuggestion:
         learner.run(write_bag(tmp_path / "run", quick + slow))
         assert learner.samples() >= 58
         assert "warmth" in learner.events()[-1].features
+
+    @pytest.mark.parametrize("installed", [True, False])
+    def test_one_colour_camera_is_on_if_it_can_run(self, tmp_path, learner, monkeypatch, installed):
+        monkeypatch.setattr(model, "find_spec", lambda name: installed)
+        images = [
+            (START, f"/{name}", rosbags_message("sensor_msgs/Image", START, encoding=encoding))
+            for name, encoding in (("depth", "16UC1"), ("infra", "mono8"), ("rgb", "rgb8"))
+        ]
+        printed = learner.suggest(write_bag(tmp_path / "run", [*poses(), *images]))
+        assert list(learner.channels()) == ["pose"] + ["rgb"] * installed
+        assert "depth image" in printed
+        assert ("# infra:" if installed else "a camera needs") in printed
 
     def test_words_are_suggested_and_documents_are_not(self, tmp_path, learner):
         said = rosbags_message("std_msgs/String", data="a red door")

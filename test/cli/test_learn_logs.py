@@ -5,7 +5,14 @@ import time
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx
+
+from sdrn_memory.config import Settings
+from sdrn_memory.config.from_table import suggest_config
+from sdrn_memory.inputs.files.table_samples import find_columns
+from sdrn_memory.inputs.files.tables import Table
 
 EPOCH = 1_700_000_000 * 10**9
 QUATERNION = ".orientation.x,{0}.orientation.y,{0}.orientation.z,{0}.orientation.w"
@@ -44,6 +51,7 @@ LOGS = {
     ),
     "TUM with no header": (None, "{s} {x} 2.0 1.6 0 0.6 0 0.8", EPOCH, {"pose": 7}),
     "MATLAB": ("% time speed", "{t}\t{x}", 0, {"speed": 1}),
+    "savetxt with a header": ("# t,load,level", "{t} {x} 1", 0, {"load": 1, "level": 1}),
     "aligned": ("  t        x      y    theta", "  {t}   {x}\t 2.0   -3.1 ", 0, {"pose": 4}),
     "PX4": (
         "timestamp,timestamp_sample,gyro_rad[0],gyro_rad[1],gyro_rad[2],gyro_integral_dt",
@@ -164,3 +172,25 @@ def test_a_wrong_column_is_named_with_its_key_and_both_files(tmp_path, learner):
     learner.config.write_text("/**: {ros__parameters: {channels: {a: {columns: [sped]}}}}")
     printed = learner.run(write(tmp_path / "a.csv", "time,speed", "{t},{x}"), code=1)
     assert all(part in printed for part in ("p.yaml", "channels.a.columns", "a.csv", "'sped'"))
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(list(LOGS.values())),
+    st.integers(0, 300),
+    st.integers(0, 30),
+    st.text(',;"#%[*\n\t _.:e-09xé\\', max_size=5),
+)
+def test_any_damage_gives_a_refusal_or_a_config_of_its_columns(
+    tmp_path_factory, log, at, cut, junk
+):
+    path = write(tmp_path_factory.getbasetemp() / "damaged.csv", *log[:2], count=4)
+    lines = (path.read_text()[:at] + junk + path.read_text()[at + cut :]).splitlines(True)
+    try:
+        path.write_text(suggest_config(Table(lines)), encoding="utf-8")
+    except ValueError as error:
+        assert str(error).startswith(("row ", "there are no columns"))
+        return
+    config, table = Settings.from_yaml(path), Table(lines)
+    for name in config.channel_names:
+        assert find_columns(table, name, config.channel(name)["columns"]).indices

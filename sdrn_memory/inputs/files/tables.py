@@ -70,7 +70,7 @@ class Table:
         rows = [_split(line, self._delimiter) for line in top]
         at, self._header = _find_header(rows)
         self.line = at + 1
-        self.names = [" ".join(name.split()) for name in self._header]
+        self.names = ["".join(filter(str.isprintable, _single_spaced(n))) for n in self._header]
         self.units = [unit[1] if (unit := _UNIT.search(name)) else "" for name in self.names]
         for column, name in enumerate(self.names):
             if not name or name in self.names[:column]:
@@ -167,6 +167,8 @@ def _single_spaced(line: str) -> str:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
+    if re.match(r"#|% ", line) and (delimiter == " " or delimiter not in line):
+        return re.split(r"[,;\s]+", line.strip())  # A header typed by hand, as for NumPy's savetxt.
     line = _single_spaced(line) if delimiter == " " else line
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
