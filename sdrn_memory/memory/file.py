@@ -283,8 +283,7 @@ def _read(
     """A file's state. For a writer, ids go on past those `used`, and any that a crash hid."""
     schema.check_tables(db)
     facts, closed = store.read_facts(db)
-    if whole or database.used_bytes(db) <= readers.SMALL_BYTES:
-        schema.check(db, facts)
+    schema.check(db, facts, whole=whole or database.used_bytes(db) <= readers.SMALL_BYTES)
     if used is not None:
         own, margin = facts.counters._asdict(), 0 if closed else RESERVED_IDS
         for name in ("next_category", "next_event", "next_episode"):

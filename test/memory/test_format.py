@@ -112,7 +112,8 @@ def test_what_a_user_adds_to_the_file_is_kept(stored, migrated):
     with Memory.open(path) as memory:
         memory.observe(SAMPLES * SECOND, sample(SAMPLES))
     with closing(sqlite3.connect(path)) as db:
-        query = 'SELECT count(*), sum(note) FROM laps, mine, episodes INDEXED BY "by time" WHERE earliest = 0'
+        query = """SELECT count(*), sum(note) FROM laps, mine, episodes INDEXED BY "by time"
+            WHERE earliest = 0"""
         assert db.execute(query).fetchone() == (5, 5)
 
 

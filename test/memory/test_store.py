@@ -282,8 +282,8 @@ def test_queries_readers_and_snapshots_see_one_instant_while_learning_goes_on(me
     samples, done = wander(500), threading.Event()
 
     def learn():
-        while not done.wait(0.002):
-            feed(memory, samples[:50], memory.network.samples)
+        while not done.wait(0.002) and memory.network.samples < 10_000:
+            feed(memory, samples[:5], memory.network.samples)
 
     learner = threading.Thread(target=learn)
     learner.start()

@@ -113,7 +113,8 @@ def _name_cells(db: sqlite3.Connection, path: Path, wanted: Network | None) -> N
     history[:, -1] = -1  # The check's place is now that of a split's parent.
     state = network.state()
     store.write_network(db, state)
-    frames = (setup["layouts"].get(name, {}).get("frame_id", "") for name in places)
+    weightiest = sorted((c for c in network.channels if c.axes), key=lambda c: -c.weight)
+    frames = (_frame(setup["layouts"].get(channel.name, {})) for channel in weightiest)
     facts = store.Facts(
         counters=store.Counters(**counters)._replace(
             categories=len(network),
@@ -184,6 +185,13 @@ def _kind(channel: Channel, layout: dict[str, Any]) -> str:
         if position == [found[1] + axis for axis in axes] and turned:
             return "place"
     return "vector"
+
+
+def _frame(layout: dict[str, Any]) -> str:
+    """What a place's coordinates were measured from."""
+    if origin := layout.get("facts", {}).get("origin"):
+        return "gps {:.7f} {:.7f}".format(*origin)
+    return str(layout.get("frame_id", ""))
 
 
 def _set_tables_aside(db: sqlite3.Connection) -> list[str]:

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from sdrn_memory.core.errors import DamagedError, ForeignError, NewerFormatError
+from sdrn_memory.core.limits import LATEST
 from sdrn_memory.memory.storage import attachments, blocks, episodes, index_tables, store
 from sdrn_memory.memory.storage.files import log_bytes
 
@@ -14,6 +15,7 @@ APPLICATION_ID = int.from_bytes(b"SDRN", "big")
 SCHEMA = "".join(part.SCHEMA for part in (store, blocks, episodes, index_tables, attachments))
 
 _LEAST_PAGE_BYTES = 512
+_EPISODES_READ_QUICKLY = 10_000
 
 
 def create(db: sqlite3.Connection) -> None:
@@ -77,15 +79,21 @@ def definitions(db: sqlite3.Connection) -> dict[str, str]:
     )
 
 
-def check(db: sqlite3.Connection, facts: store.Facts) -> None:
-    """Read the whole file, and raise DamagedError at the first fault."""
-    check_pages(db)
+def check(db: sqlite3.Connection, facts: store.Facts, *, whole: bool) -> None:
+    """Raise DamagedError at the first fault, in the `whole` file or in what is quickly read."""
+    if whole:
+        check_pages(db)
+    elif episodes.count(db, LATEST, []) > _EPISODES_READ_QUICKLY:
+        return
     counts = {e.id: e.event_count - forgotten for e, forgotten in episodes.read(db)}
-    if blocks.check(db) != {key: count for key, count in counts.items() if count}:
+    if sum(counts.values()) != blocks.count_around(db, 0, LATEST) or (
+        whole and blocks.check(db) != {key: count for key, count in counts.items() if count}
+    ):
         raise DamagedError("its episodes differ from its events")
-    store.read_log(db, "history", facts.counters.changes, store.HISTORY_FIELDS)
-    index_tables.check(db)
-    attachments.check(db)
+    if whole:
+        store.read_log(db, "history", facts.counters.changes, store.HISTORY_FIELDS)
+        index_tables.check(db)
+        attachments.check(db)
 
 
 def check_pages(db: sqlite3.Connection) -> None:
