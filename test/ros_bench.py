@@ -4,30 +4,37 @@ import threading
 import time
 import uuid
 from array import array
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 
+import pytest
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rclpy.context import Context
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.parameter_client import AsyncParameterClient
 from rclpy.qos import QoSProfile
+from visualization_msgs.msg import Marker
 
 from sdrn_memory import msg
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.ros import MemoryClient
 from sdrn_memory.ros.interface.convert import time_message
-from sdrn_memory.ros.node.process import NodeProcess
+from sdrn_memory.ros.node.process import NodeProcess, isolated_environment
 from sdrn_memory.ros.node.workers import interrupt
 
 # A cold start compiles.
 START_SECONDS = 240
 DEPTH = 10_000
 EPOCH = 1_700_000_000 * SECOND
+# Humble always checks the types of a message's fields, and later releases do when asked.
+STRICT_NODE = """import os; os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+{}
+from sdrn_memory.ros.node.main import main; main()"""
 
 
 def wait_until(condition, seconds=30):
@@ -54,6 +61,30 @@ def write_params(path, parameters):
     return path
 
 
+def scene(arrays):
+    """What RViz would show after these messages."""
+    shown = {}
+    for marker in [marker for each in arrays[:] for marker in each.markers]:
+        if marker.action == Marker.DELETEALL:
+            shown.clear()
+        elif marker.action == Marker.DELETE:
+            del shown[marker.ns, marker.id]
+        else:
+            shown[marker.ns, marker.id] = marker
+    return shown
+
+
+@contextmanager
+def shared_bench(folder):
+    """For a fixture that outlives one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in isolated_environment(folder).items():
+            patch.setenv(name, value)
+        with Bench(folder) as bench:
+            yield bench
+            assert "Traceback" not in bench.log, bench.log
+
+
 class Bench(ExitStack):
     """Everything lives in a namespace of its own, so that no test hears another."""
 
@@ -66,6 +97,8 @@ class Bench(ExitStack):
         self._publishers = {}
         self._stamp = EPOCH
         self.process = None
+        # Python code that the node's process runs first, to put in a fault.
+        self.prelude = ""
         context = Context()
         context.init(args=[])
         self.callback(context.try_shutdown)
@@ -85,7 +118,11 @@ class Bench(ExitStack):
         params_file = write_params(self.folder / f"{self.namespace[1:]}.yaml", parameters)
         ros_args = ["-r", f"__ns:={self.namespace}", *ros_args]
         log = self.enter_context(self._log.open("wb"))
-        self.process = self.enter_context(NodeProcess(params_file, ros_args, log))
+
+        class Process(NodeProcess):
+            program = ("-c", STRICT_NODE.format(self.prelude))
+
+        self.process = self.enter_context(Process(params_file, ros_args, log))
         return self.process
 
     def start(self, parameters, *ros_args):
@@ -117,6 +154,18 @@ class Bench(ExitStack):
         heard = []
         self.node.create_subscription(message_type, topic, heard.append, qos)
         return heard
+
+    @contextmanager
+    def listening(self, message_type, topic, qos=DEPTH):
+        """Like `listen`, for a while, and from when the topic's publisher has been found."""
+        heard = []
+        subscription = self.node.create_subscription(message_type, topic, heard.append, qos)
+        try:
+            wait_until(subscription.get_publisher_count, 60)
+            self.client.next_categories()
+            yield heard
+        finally:
+            self.node.destroy_subscription(subscription)
 
     def publisher(self, topic, message_type=msg.Feature, qos=None):
         """A publisher that the node has subscribed to."""
@@ -173,7 +222,8 @@ class Bench(ExitStack):
 
     def _spin(self):
         while self._spinning:
-            self._executor.spin_once(0.5)
+            with suppress(InvalidHandle):
+                self._executor.spin_once(0.5)
 
     def _stop_spinning(self):
         self._spinning = False

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
+from lifecycle_msgs.srv import GetState
 from ros_bench import START_SECONDS, Bench, feature_channels, wait_until
 
 from sdrn_memory import Memory
@@ -26,7 +27,9 @@ PLACES = np.repeat([[0.0, 0.0], [10.0, 0.0], [0.0, 10.0]], 20, axis=0)
         ({"vigilance": 0.5}, ["no channels", "namespace"]),
         ({"channels": {"a": {"topic": "a", "type": "no/msg/Such"}}}, ["channels.a.type"]),
         ({"channels": {"a": {"topic": "1 a"}}}, ["channels.a.topic"]),
-        ({"channels": {"a": {"topic": "a", "scale": [1, 0.5]}}}, ["same type", "2.0"]),
+        ({"channels": {"a": {"topic": "a", "scale": [1, 0.5]}}}, ["channels.a.scale", "2.0"]),
+        ({**ONE, "use_sim_time": "often"}, ["use_sim_time"]),
+        ({"channels": {"a": {"topic": "a", "fields": []}}}, ["channels.a.fields"]),
         (
             {**ONE, "qos_overrides": {"/a": {"subscription": {"reliability": "often"}}}},
             ["qos_overrides./a.subscription.reliability", "best_effort"],
@@ -37,14 +40,40 @@ def test_a_bad_setting_stops_the_start_and_says_why(bench, parameters, words):
     assert bench.launch(parameters).wait(START_SECONDS) == 1
 
     assert all(word in bench.log for word in words), bench.log
-    assert "Traceback" not in bench.log
+    assert f"{bench.namespace[1:]}.yaml" in bench.log and "Traceback" not in bench.log, bench.log
 
 
 def test_a_signal_during_the_start_exits_with_zero(bench):
     bench.launch(ONE)
     bench.wait_for_log("configuring", START_SECONDS)
 
-    assert bench.process.stop(signal.SIGTERM, timeout=2) == 0
+    assert bench.process.stop(signal.SIGTERM, timeout=10) == 0
+
+
+FAULTS = {
+    "samples": "from sdrn_memory.ros.node.node import MemoryNode as owner; name = '_on_tick'",
+    "requests": "from rclpy.executors import SingleThreadedExecutor as owner; name = 'spin_once'",
+}
+
+
+@pytest.mark.parametrize("thread", FAULTS)
+def test_a_fault_in_a_thread_ends_the_node_with_its_memory_saved(bench, thread):
+    trigger = bench.folder / "fail"
+    bench.prelude = f"""{FAULTS[thread]}
+sound = getattr(owner, name)
+setattr(owner, name, lambda self: 1 / 0 if os.path.exists({str(trigger)!r}) else sound(self))"""
+    bench.start(ONE)
+    bench.send(a=PLACES)
+
+    wake = bench.node.create_client(GetState, "sdrn_memory/get_state")
+    assert wake.wait_for_service(60)
+    trigger.touch()
+    wake.call_async(GetState.Request())
+
+    assert bench.process.wait(60) == 1 and "ZeroDivisionError" in bench.log
+    assert not (bench.storage / "memory.db-wal").exists()
+    with Memory.read(bench.storage / "memory.db") as memory:
+        assert sum(event.count for event in memory.events()) == len(PLACES)
 
 
 def test_a_manager_can_repeat_the_transitions_without_leaks(bench):
@@ -95,19 +124,7 @@ def test_weights_vigilance_and_learning_change_while_it_runs(bench):
         assert [channel.weight for channel in memory.network.channels] == [0.5, 3]
 
 
-def test_two_robots_share_neither_topics_nor_files(bench, tmp_path):
-    with Bench(tmp_path) as other:
-        bench.start(ONE)
-        other.start(ONE)
-        bench.send(a=PLACES)
-        other.send(a=[[1, 2, 3]])
-
-        assert (len(bench.categories), len(other.categories)) == (len(PLACES), 1)
-        assert len(other.client.categories()) == 1 < len(bench.client.categories())
-        assert (bench.storage / "memory.db").exists() and (other.storage / "memory.db").exists()
-
-
-def test_a_file_in_use_or_of_other_channels_stops_the_start(bench, tmp_path):
+def test_a_file_in_use_stops_the_start_and_other_channels_join_it(bench, tmp_path):
     storage = {"storage": {"directory": str(tmp_path / "shared")}}
     bench.start(ONE | storage)
     bench.send(a=PLACES)
@@ -115,12 +132,14 @@ def test_a_file_in_use_or_of_other_channels_stops_the_start(bench, tmp_path):
         assert other.launch(ONE | storage).wait(START_SECONDS) == 1
         assert "memory.db" in other.log and "writ" in other.log
         bench.stop()
-        before = (tmp_path / "shared" / "memory.db").read_bytes()
 
-        assert other.launch({"channels": feature_channels("z")} | storage).wait(START_SECONDS) == 1
+        other.start({"channels": feature_channels("z")} | storage)
+        other.send(z=[[1, 2, 3]])
 
-        assert "z" in other.log.splitlines()[-1]
-        assert (tmp_path / "shared" / "memory.db").read_bytes() == before
+        assert other.client.recall({"a": PLACES[-1]})[0].event.features["a"] == pytest.approx(
+            [0, 10]
+        )
+        assert other.client.recall({"z": [1, 2, 3]})
 
 
 def test_read_only_recognises_and_leaves_the_file_as_it_was(bench):

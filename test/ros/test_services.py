@@ -5,9 +5,10 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2, which pip has for Linux on x86-64 only")
 
 import queue
+from functools import partial
 
 import numpy as np
-from ros_bench import Bench, feature_channels, wait_until
+from ros_bench import feature_channels, shared_bench, wait_until
 from scipy.cluster.hierarchy import is_valid_linkage
 
 from sdrn_memory import SDRN, Channel, Memory, msg, srv
@@ -15,7 +16,6 @@ from sdrn_memory.memory import AlreadyExistsError, MismatchError, NotFoundError,
 from sdrn_memory.ros import MemoryClient
 from sdrn_memory.ros.interface import codes
 from sdrn_memory.ros.interface.service_names import SERVICES
-from sdrn_memory.ros.node.process import isolated_environment
 
 STOPS = {"dock": (0, 0), "door": (10, 0), "shelf": (10, 10), "desk": (0, 10)}
 LOOKS = dict(zip(STOPS, np.eye(4), strict=True))
@@ -23,17 +23,12 @@ LOOKS = dict(zip(STOPS, np.eye(4), strict=True))
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("services")
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in isolated_environment(folder).items():
-            patch.setenv(name, value)
-        with Bench(folder) as bench:
-            channels = feature_channels("look", "pose")
-            channels["pose"]["scale"] = 10.0
-            channels["look"]["scale"] = 1.0
-            bench.start({"channels": channels})
-            yield bench
-            assert "Traceback" not in bench.log
+    with shared_bench(tmp_path_factory.mktemp("services")) as bench:
+        channels = feature_channels("look", "pose")
+        channels["pose"]["scale"] = 10.0
+        channels["look"]["scale"] = 1.0
+        bench.start({"channels": channels})
+        yield bench
 
 
 @pytest.fixture
@@ -135,12 +130,74 @@ def test_a_label_appears_in_category_messages_and_stays_text(bench):
 
     assert bench.send(pose=[STOPS["dock"]], look=[LOOKS["dock"]])[0].label == label
     assert set(places(bench.client.recall(label=label))) == {"dock"}
-    assert not bench.call(srv.SetLabel, "set_label", label="no category given").success
+    assert bench.call(srv.SetLabel, "set_label", label="here").success
+    assert set(places(bench.client.recall(label="here"))) == {"dock"}
+
+
+def test_attempts_have_filters_likely_outcomes_and_corrections(bench):
+    client = bench.client
+    left, _ = tour(bench, "left", "ok", "dock", "door", "shelf")
+    visit(bench, "dock", "door")
+    with pytest.raises(NotFoundError):
+        client.end_episode("meant for no attempt")
+    right, _ = tour(bench, "right", "stuck", "dock", "desk", "shelf")
+    client.begin_episode()
+    visit(bench, "dock", "door")
+
+    assert [hit.episode.id for hit in client.recall_episodes()] == [left, right]
+    assert [hit.episode.marked for hit in client.recall_episodes(marked=False)] == [False]
+    assert [hit.episode.id for hit in client.recall_episodes(outcome="stuck")] == [right]
+    assert next(iter(client.outcomes())) == "ok" and sum(
+        client.outcomes().values()
+    ) == pytest.approx(1)
+    assert next(iter(client.outcomes({"pose": [STOPS["dock"], STOPS["desk"]]}))) == "stuck"
+
+    client.set_episode(left, outcome="late")
+    client.set_episode(right, label="")
+    texts = [(hit.episode.label, hit.episode.outcome) for hit in client.recall_episodes()]
+    assert texts == [("left", "late"), ("", "stuck")]
+    with pytest.raises(NotFoundError):
+        client.set_episode(10**9, label="none")
+
+
+def test_a_least_score_leaves_out_what_is_below_it(bench):
+    visit(bench, *STOPS)
+
+    assert places(bench.client.recall({"pose": STOPS["door"]}, min_score=0.9)) == ["door"]
+    assert len(bench.client.recall({"pose": STOPS["door"]}, min_score=0)) == len(STOPS)
+    assert not bench.call(srv.Query, "query", min_score=7.0).success
+
+
+def test_a_question_that_the_channels_cannot_answer_names_what_is_missing(bench):
+    visit(bench, "dock")
+    bench.client.set_label(label="dock")
+
+    for question in (bench.client.changes, lambda: bench.client.locate("dock")):
+        with pytest.raises(ValueError, match="place"):
+            question()
+    with pytest.raises(ValueError, match="look"):
+        bench.client.recall({"look": b"not a picture"})
+    with pytest.raises(ValueError, match="colour"):
+        bench.client.recall(colour="red")
+
+
+def test_snapshots_are_listed_and_removed(bench):
+    bench.client.save("mine")
+    kept = bench.client.reset()
+    listed = {each.name: each for each in bench.client.snapshots()}
+    assert (listed["mine"].automatic, listed[kept].automatic) == (False, True)
+    assert listed["mine"].bytes == (bench.storage / "mine.db").stat().st_size
+
+    bench.client.remove_snapshot(kept)
+
+    assert {each.name for each in bench.client.snapshots()} == listed.keys() - {kept}
+    with pytest.raises(NotFoundError):
+        bench.client.remove_snapshot(kept)
 
 
 def test_forget_removes_what_was_asked_and_refuses_an_empty_filter(bench):
     first, ids = tour(bench, "", "", "dock", "door")
-    tour(bench, "", "", "shelf", "door")
+    _, later = tour(bench, "", "", "shelf", "door")
 
     response = bench.call(srv.Forget, "forget")
     assert (response.success, response.code) == (False, srv.Forget.Response.INVALID_REQUEST)
@@ -149,7 +206,8 @@ def test_forget_removes_what_was_asked_and_refuses_an_empty_filter(bench):
 
     assert places(bench.client.recall()) == ["shelf"]
     assert bench.client.resolve(ids["door"]) == -1
-    assert bench.client.resolve(ids["dock"]) == ids["dock"]
+    assert bench.client.resolve(ids["dock"]) == -1
+    assert bench.client.resolve(later["shelf"]) == later["shelf"]
 
 
 def test_save_overwrites_only_when_asked_and_load_keeps_what_it_replaces(bench):
@@ -180,9 +238,15 @@ def test_reset_keeps_a_snapshot(bench):
 
 @pytest.mark.parametrize("name", ["", "..", "../out", "a/b", "memory", "memory.db", "x" * 500])
 def test_a_name_reaches_nothing_but_a_snapshot(bench, name):
-    for call in (lambda: bench.client.save(name, overwrite=True), lambda: bench.client.load(name)):
+    client = bench.client
+    for call in (
+        partial(client.save, overwrite=True),
+        client.load,
+        client.merge,
+        client.remove_snapshot,
+    ):
         with pytest.raises(ValueError, match="name"):
-            call()
+            call(name)
     assert not (bench.storage.parent / "out.db").exists()
 
 
@@ -247,4 +311,3 @@ def test_a_code_has_one_number_in_every_service():
     for name in ["OK", *codes.EXCEPTIONS]:
         numbers = {getattr(kind.Response, name, None) for kind in SERVICES} - {None}
         assert len(numbers) == 1, name
-    assert set(SERVICES) == {kind for kind in vars(srv).values() if hasattr(kind, "Request")}

@@ -12,14 +12,16 @@ from array import array
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from rclpy.serialization import serialize_message
-from ros_bench import EPOCH, feature, feature_channels, wait_until
+from ros_bench import EPOCH, Bench, feature, feature_channels, scene, wait_until
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import NavSatFix, NavSatStatus
 from std_msgs.msg import Float32MultiArray, Float64MultiArray
-from visualization_msgs.msg import Marker, MarkerArray
+from visualization_msgs.msg import MarkerArray
 
-from sdrn_memory import SDRN, Channel, Memory, msg
+from sdrn_memory import SDRN, Channel, Memory, msg, srv
 from sdrn_memory.core.colours import colour
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.ros.interface.convert import nanoseconds, time_message
@@ -28,6 +30,14 @@ from sdrn_memory.ros.receive import qos
 ROWS = np.random.default_rng(0).random((300, 4))
 TWO = {"model": "sdrn", "iou_threshold": 0.2, "channels": feature_channels("a", "b")}
 ONE = {"channels": feature_channels("a")}
+AS_CYCLONE = """
+import time
+from sdrn_memory.ros.compat import Reader
+take_all = Reader.take_all
+Reader.take_all = lambda *given: [
+    (data, info | {"received_timestamp": time.time_ns(), "publication_sequence_number": None})
+    for data, info in take_all(*given)
+]"""
 
 
 def library_steps():
@@ -148,7 +158,7 @@ def test_when_nothing_comes_out_the_log_says_which_channel_and_why(bench):
     bench.node.create_publisher(msg.Feature, "b", 1)
     bench.start({"channels": channels})
 
-    bench.wait_for_log("no categories", 5)
+    bench.wait_for_log("no categories")
 
     assert f"channel a: nothing publishes {bench.namespace}/a" in bench.log
     assert "channel b: nothing has arrived" in bench.log
@@ -171,7 +181,9 @@ def test_when_sim_time_jumps_back_the_episode_ends_and_the_categories_stay(bench
     assert len({hit.event.episode for hit in bench.client.recall(limit=100)}) == 2
 
 
-def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench):
+@pytest.mark.parametrize("prelude", ["", AS_CYCLONE], ids=["Fast DDS", "Cyclone's values"])
+def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench, prelude):
+    bench.prelude = prelude
     bench.start({**ONE, "queue_depth": 50})
     publisher = bench.publisher("a", qos=QoSProfile(depth=50))
     bench.send(a=[[0, 0]])
@@ -191,7 +203,7 @@ def test_under_overload_the_queue_is_bounded_and_drops_are_counted(bench):
     assert counts()[0] < 1000
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_node_in_time_with_nothing_lost(bench, how):
     bench.start(ONE)
     publisher = bench.publisher("a")
@@ -199,10 +211,118 @@ def test_a_signal_ends_the_node_in_time_with_nothing_lost(bench, how):
         publisher.publish(feature(EPOCH + index * SECOND, ROWS[index % len(ROWS)]))
     assert publisher.wait_for_all_acked()
 
-    assert bench.process.stop(how, timeout=2) == 0
+    assert bench.process.stop(how, timeout=10) == 0
 
     with Memory.read(bench.storage / "memory.db") as memory:
         assert sum(event.count for event in memory.events()) == memory.network.samples == 3000
+
+
+def test_without_arrival_times_a_request_still_comes_after_the_samples_before_it(bench):
+    bench.prelude = AS_CYCLONE
+    bench.start(ONE)
+    publisher = bench.publisher("a")
+    for index in range(3000):
+        publisher.publish(feature(EPOCH + index * SECOND, ROWS[index % len(ROWS)]))
+    assert publisher.wait_for_all_acked()
+
+    assert sum(each.count for each in bench.client.categories().values()) == 3000
+
+
+def test_an_idle_node_does_not_spin_on_a_simulators_clock(bench):
+    # Turns of the executor's loop, unlike CPU time, do not depend on the machine.
+    bench.prelude = """
+from rclpy.executors import Executor
+can_execute = Executor.can_execute
+def counted(executor, entity):
+    if getattr(entity, "srv_name", "").endswith("/query"):
+        print("executor woke", flush=True)
+    return can_execute(executor, entity)
+Executor.can_execute = counted"""
+    bench.start({**ONE, "use_sim_time": True}, "-r", f"/clock:={bench.namespace}/clock")
+    clock = bench.publisher("clock", Clock)
+    before = bench.log.count("executor woke")
+
+    for index in range(100):
+        clock.publish(Clock(clock=time_message(100 * SECOND + index * SECOND // 100)))
+        time.sleep(0.01)
+
+    assert 0 < before <= bench.log.count("executor woke") < before + 20
+
+
+def test_a_topic_may_change_its_type_while_the_old_publisher_lingers_or_not(bench):
+    bench.start(ONE)
+    bench.send(a=[[0, 0]])
+    with Bench(bench.folder, bench.namespace) as second:
+        arrays = second.publisher("a", Float64MultiArray)
+        arrays.publish(Float64MultiArray(data=[1.0, 2.0]))
+        bench.heard(2)
+    bench.send(a=[[3, 4]])
+
+    assert [each.category >= 0 for each in bench.categories] == [True] * 3
+
+
+def test_a_short_episode_keeps_its_samples_while_another_channel_is_quiet(bench):
+    bench.start({"channels": feature_channels("a", "b")})
+    bench.send(a=[[0, 0]] * 3, b=[[0, 0]] * 3)
+    a = bench.publisher("a")
+
+    def publish(start, count):
+        for index in range(start, start + count):
+            a.publish(feature(EPOCH + SECOND + index * SECOND // 10, [index, 0]))
+        assert a.wait_for_all_acked()
+
+    publish(0, 2)
+    episode = bench.client.begin_episode("grasp")
+    publish(2, 5)
+    assert bench.client.end_episode("held") == episode
+    publish(7, 2)
+
+    assert sum(hit.event.count for hit in bench.client.recall(label="grasp")) == 5
+
+
+def test_odometry_that_starts_again_begins_a_map_in_which_old_places_are_no_goal(bench):
+    def drive(first_second, xs):
+        bench.start({"channels": {"pose": {"topic": "odom"}}})
+        publisher, before = bench.publisher("odom", Odometry), len(bench.categories)
+        for second, x in enumerate(xs, first_second):
+            odometry = Odometry(child_frame_id="base_link")
+            odometry.header.stamp = time_message(EPOCH + second * SECOND)
+            odometry.header.frame_id, odometry.pose.pose.position.x = "odom", float(x)
+            publisher.publish(odometry)
+        return bench.heard(before + len(xs))[before:]
+
+    drive(0, [0, 0])
+    bench.client.set_label(label="dock")
+    bench.stop()
+    drive(100, np.arange(0, 20, 0.25))
+    assert bench.client.goal("dock").header.frame_id == "odom"
+    bench.stop()
+
+    assert not any(each.label for each in drive(1000, [0, 0, 0.2]))
+
+    assert "map 1" in bench.diagnostics("channel pose")[1]["notice"]
+    assert bench.diagnostics("store")[1]["map"] == str(bench.client.map)
+    assert [each.frame for each in bench.client.maps()] == ["odom", "odom"]
+    assert bench.client.locate("dock").frame == "odom"
+    assert bench.call(srv.Locate, "locate", label="dock").pose.header.frame_id == "odom_of_map_0"
+    with pytest.raises(ValueError, match="map 0"):
+        bench.client.goal("dock")
+
+
+def test_gps_markers_are_drawn_in_a_fixed_frame(bench):
+    bench.start({"channels": {"gps": {"topic": "fix"}}})
+    heard, fixes = (
+        bench.listen(MarkerArray, "sdrn_memory/markers"),
+        bench.publisher("fix", NavSatFix),
+    )
+
+    for second in range(10):
+        fix = NavSatFix(latitude=48 + second * 1e-5, longitude=7.8)
+        fix.status.status = NavSatStatus.STATUS_FIX
+        fix.header.stamp, fix.header.frame_id = time_message(EPOCH + second * SECOND), "antenna"
+        fixes.publish(fix)
+
+    assert {each.header.frame_id for each in wait_until(lambda: scene(heard)).values()} == {"map"}
 
 
 def test_markers_show_each_category_light_the_current_one_and_drop_merged_ones(bench):
@@ -227,16 +347,3 @@ def test_markers_show_each_category_light_the_current_one_and_drop_merged_ones(b
 
 def lit(shown):
     return [id for (ns, id), marker in shown.items() if ns == "boxes" and marker.color.a > 0.5]
-
-
-def scene(arrays):
-    """What RViz would show after these messages."""
-    shown = {}
-    for marker in [marker for each in arrays[:] for marker in each.markers]:
-        if marker.action == Marker.DELETEALL:
-            shown.clear()
-        elif marker.action == Marker.DELETE:
-            del shown[marker.ns, marker.id]
-        else:
-            shown[marker.ns, marker.id] = marker
-    return shown

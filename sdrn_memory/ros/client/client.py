@@ -1,34 +1,26 @@
 """The node's services as Python calls."""
 
-import threading
-import time
-import uuid
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import rclpy
+from geometry_msgs.msg import PoseStamped
 from numpy.typing import ArrayLike
-from rclpy.context import Context
-from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import String
 
 from sdrn_memory import msg, srv
+from sdrn_memory.core import checks
 from sdrn_memory.core.arrays import Floats
-from sdrn_memory.core.checks import integer, positive, stamp, text
-from sdrn_memory.core.limits import LATEST
-from sdrn_memory.memory import EpisodeHit, Hit
+from sdrn_memory.core.limits import MAX_VALUE
+from sdrn_memory.memory import Change, EpisodeHit, Hit, Location, Map, MergeReport, Snapshot
+from sdrn_memory.memory.recording.attachments import checked_phrase
+from sdrn_memory.ros.client.connection import Connection
 from sdrn_memory.ros.client.id_table import IdTable
-from sdrn_memory.ros.interface import codes, convert
-from sdrn_memory.ros.interface.service_names import SERVICES
-from sdrn_memory.ros.node.workers import interrupt
+from sdrn_memory.ros.interface import convert
+from sdrn_memory.ros.interface.filters import UINT32_MAX, count_field, filter_fields, id_field
 from sdrn_memory.ros.publish.outputs import GROUPINGS_KEPT
-from sdrn_memory.ros.receive import qos
-
-UINT32_MAX = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -63,91 +55,89 @@ class MemoryClient:
     def __init__(
         self, node: Node | None = None, name: str = "sdrn_memory", *, timeout: float = 10.0
     ) -> None:
-        self.timeout = positive("timeout", timeout)
-        self._owns_context = node is None
-        context = Context() if node is None else node.context
-        if self._owns_context:
-            context.init()
-        self._node = rclpy.create_node(
-            f"_memory_client_{uuid.uuid4().hex[:8]}",
-            context=context,
-            namespace="/" if node is None else node.get_namespace(),
-            # Or a remapped name would be given to this node too.
-            use_global_arguments=False,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
-        self._clients = {
-            kind: self._node.create_client(kind, f"{name}/{service}")
-            for kind, service in SERVICES.items()
-        }
-        self._ids = ids = IdTable(lambda: self._call(srv.GetCategories))
-        subscribe = self._node.create_subscription
-        subscribe(msg.Grouping, f"{name}/grouping", ids.on_grouping, qos.latched(GROUPINGS_KEPT))
-        subscribe(String, f"{name}/changed", ids.on_changed, qos.latched(1))
-        self._executor = SingleThreadedExecutor(context=context)
-        self._executor.add_node(self._node)
-        self._closed = False
-        self._thread = threading.Thread(target=self._spin, name="memory client", daemon=True)
-        self._thread.start()
+        self.timeout = checks.positive("timeout", timeout)
+        self._connection = Connection(node, name)
+        self._ids = IdTable(lambda: self._call(srv.GetCategories))
+        self._connection.listen(msg.Grouping, "grouping", self._ids.on_grouping, GROUPINGS_KEPT)
+        self._connection.listen(String, "changed", self._ids.on_changed, 1)
 
     def recall(
         self,
-        cue: Mapping[str, ArrayLike] | None = None,
+        cue: Mapping[str, Any] | None = None,
         *,
-        since: int | None = None,
-        until: int | None = None,
-        near: tuple[str, ArrayLike, float] | None = None,
-        categories: Sequence[int] | None = None,
-        widen: bool = False,
-        group_count: int | None = None,
-        label: str | None = None,
-        episode: int | None = None,
-        outcome: str | None = None,
+        text: str | None = None,
+        min_score: float | None = None,
         limit: int = 10,
         offset: int = 0,
+        **filters: Any,
     ) -> list[Hit]:
-        """Events like the cue, or the latest. `widen` takes in each category's whole group."""
-        filters = _event_filters(categories, episode, since, until)
-        if near is not None:
-            channel, centre, radius = near
-            (filters["near"],) = convert.channel_messages({channel: centre})
-            filters["radius"] = float(radius)
+        """Events like the cue or the text, or the latest. A picture's file is read on this side.
+
+        Beside `Memory`'s filters, `widen=True` takes in each category's whole group, of
+        `group_count` groups.
+        """
         response = self._call(
             srv.Query,
-            cue=convert.channel_messages(cue or {}),
-            widen=bool(widen),
-            group_count=_count("group_count", group_count),
-            label=text("label", label),
-            outcome=text("outcome", outcome),
-            limit=_count("limit", limit),
-            offset=integer("offset", offset, 0, UINT32_MAX),
-            **filters,
+            text=checked_phrase(text or ""),
+            min_score=_min_score(min_score),
+            **convert.cue_fields(cue or {}),
+            **_page(limit, offset),
+            **filter_fields(**filters),
         )
         return list(map(convert.hit_record, response.results))
 
     def recall_episodes(
-        self, cue: Mapping[str, ArrayLike] | None = None, *, limit: int = 10
+        self, cue: Mapping[str, ArrayLike] | None = None, *, limit: int = 10, **filters: Any
     ) -> list[EpisodeHit]:
         """Episodes like a sequence, whose rows are steps; with none, like the one in progress."""
-        steps = convert.channel_messages(cue or {})
-        lengths = {len(np.atleast_1d(rows)) for rows in (cue or {}).values()}
-        if len(lengths) > 1:
-            raise ValueError(f"the cue's channels have different numbers of steps: {lengths}")
-        response = self._call(
-            srv.QueryEpisodes,
-            cue=steps,
-            steps=max(lengths, default=0),
-            limit=_count("limit", limit),
-        )
+        fields = _sequence(cue or {}) | filter_fields(**filters)
+        response = self._call(srv.QueryEpisodes, limit=count_field("limit", limit), **fields)
         return list(map(convert.episode_hit_record, response.results))
+
+    def outcomes(
+        self, cue: Mapping[str, ArrayLike] | None = None, **filters: Any
+    ) -> dict[str, float]:
+        """The likelihood of each outcome of the attempt in progress, or of a sequence."""
+        response = self._call(srv.Outcomes, **_sequence(cue or {}), **filter_fields(**filters))
+        return dict(zip(response.outcomes, response.probabilities, strict=True))
+
+    def revisit(
+        self, *, channels: Iterable[str] | None = None, min_score: float | None = None
+    ) -> Hit | None:
+        """The earlier moment that the present repeats."""
+        names = [channels] if isinstance(channels, str) else list(channels or ())
+        response = self._call(srv.GetRevisit, channels=names, min_score=_min_score(min_score))
+        return convert.hit_record(response.result) if response.found else None
+
+    def changes(self, *, limit: int = 10, offset: int = 0, **filters: Any) -> list[Change]:
+        """What was not as it had been before, the latest first."""
+        response = self._call(srv.Changes, **_page(limit, offset), **filter_fields(**filters))
+        return list(map(convert.change_record, response.changes))
+
+    def locate(self, target: str | int) -> Location:
+        """A pose at which the robot stood, for a label or a category."""
+        return convert.location_record(self._locate(target))
+
+    def goal(self, target: str | int) -> PoseStamped:
+        """`locate` as a goal for Nav2. ValueError if the place is not in the present map."""
+        response = self._locate(target)
+        if not response.in_present_map:
+            raise ValueError(f"{target!r} is in map {response.map}, which the robot has left")
+        return response.pose
+
+    def picture(self, event_id: int) -> bytes | None:
+        """An event's keyframe as a JPEG, or None if it has none."""
+        response = self._call(srv.GetPicture, event=id_field("event_id", event_id))
+        return bytes(response.picture.data) or None
 
     def next_categories(
         self, category: int | None = None, *, limit: int = 10
     ) -> list[tuple[int, float]]:
         """The likely successors of a category, or of the current one, with probabilities."""
         response = self._call(
-            srv.NextCategories, category=_id("category", category), limit=_count("limit", limit)
+            srv.NextCategories,
+            category=id_field("category", category),
+            limit=count_field("limit", limit),
         )
         return list(zip(response.categories, response.probabilities, strict=True))
 
@@ -160,7 +150,7 @@ class MemoryClient:
 
     def hierarchy(self, group_count: int | None = None) -> Hierarchy:
         """The dendrogram, cut into so many groups or where the memory chooses."""
-        response = self._call(srv.GetHierarchy, group_count=_count("group_count", group_count))
+        response = self._call(srv.GetHierarchy, group_count=count_field("group_count", group_count))
         groups = dict(zip(response.categories, response.groups, strict=True))
         return Hierarchy(groups, np.array(response.linkage, np.float64).reshape(-1, 4))
 
@@ -168,53 +158,112 @@ class MemoryClient:
         """The id that a category has now, or -1 if it was forgotten. Seldom needs the node."""
         return self._ids.resolve(category)
 
+    @property
+    def map(self) -> int:
+        """The map that samples now go into."""
+        return int(self._call(srv.GetMaps).present)
+
+    def maps(self) -> list[Map]:
+        """The maps, without their last positions."""
+        return [Map(each.id, each.frame, each.robot, {}) for each in self._call(srv.GetMaps).maps]
+
     def begin_episode(self, label: str | None = None) -> int:
         """End the episode in progress, begin a marked one, and return its id."""
-        return int(self._call(srv.BeginEpisode, label=text("label", label)).episode)
+        return int(self._call(srv.BeginEpisode, **_texts(label=label)).episode)
 
     def end_episode(self, outcome: str | None = None, label: str | None = None) -> int:
-        """End the episode in progress, and return its id."""
-        texts = {"outcome": text("outcome", outcome), "label": text("label", label)}
-        return int(self._call(srv.EndEpisode, **texts).episode)
+        """End the marked episode that is under way, and return its id."""
+        return int(self._call(srv.EndEpisode, **_texts(outcome=outcome, label=label)).episode)
 
-    def set_label(self, category: int, label: str) -> None:
-        """Name a category; "" removes its label."""
-        self._call(srv.SetLabel, category=_id("category", category), label=text("label", label))
+    def set_episode(self, id: int, *, label: str | None = None, outcome: str | None = None) -> None:
+        """Name or correct an episode. None leaves a text as it is, and "" removes it."""
+        self._call(
+            srv.SetEpisode,
+            episode=id_field("the episode", id),
+            clear_label=label == "",
+            clear_outcome=outcome == "",
+            **_texts(label=label, outcome=outcome),
+        )
+
+    def annotate(self, text: str) -> None:
+        """Put words on the present moment."""
+        self._call(srv.Annotate, text=checked_phrase(text))
+
+    def set_label(self, category: int | None = None, label: str | None = None) -> None:
+        """Name a category, by default the present one; "" removes its label."""
+        if label is None:
+            raise ValueError('set_label needs a label; "" removes one')
+        self._call(srv.SetLabel, category=id_field("category", category), **_texts(label=label))
+
+    def split(self, category: int) -> int:
+        """Divide a category in two, and return the new id."""
+        return int(
+            self._change(srv.SplitCategory, category=id_field("category", category)).category
+        )
 
     def forget(
         self,
         *,
-        categories: Sequence[int] | None = None,
+        categories: Iterable[int] | int | None = None,
         episode: int | None = None,
         since: int | None = None,
         until: int | None = None,
     ) -> int:
         """Remove the events that pass every filter, and return how many there were."""
-        filters = _event_filters(categories, episode, since, until)
+        filters = filter_fields(categories=categories, episode=episode, since=since, until=until)
         return int(self._change(srv.Forget, **filters).events)
 
     def save(self, name: str, *, overwrite: bool = False) -> None:
         """Write a snapshot under a name inside the node's storage directory."""
-        self._call(srv.Save, name=text("name", name), overwrite=bool(overwrite))
+        self._call(srv.Save, overwrite=bool(overwrite), **_texts(name=name))
 
     def load(self, name: str) -> str:
         """Replace the live memory with a snapshot; returns the name that the old one was given."""
-        return str(self._change(srv.Load, name=text("name", name)).snapshot)
+        return str(self._change(srv.Load, **_texts(name=name)).snapshot)
 
     def reset(self) -> str:
         """Start an empty memory; returns the name that the old one was given."""
         return str(self._change(srv.Reset).snapshot)
 
+    def merge(self, name: str) -> MergeReport:
+        """Take in the memory that has this name in the node's storage directory."""
+        done = self._change(srv.Merge, **_texts(name=name))
+        return MergeReport(done.events, done.episodes, tuple(done.conflicts), done.snapshot)
+
+    def reframe(
+        self,
+        x: float = 0.0,
+        y: float = 0.0,
+        yaw: float = 0.0,
+        *,
+        map: int | None = None,
+        onto: int | None = None,
+    ) -> str:
+        """Move a map, in place or onto another; returns the name that the old memory was given."""
+        move = {"x": x, "y": y, "yaw": yaw}
+        response = self._change(
+            srv.Reframe,
+            map=id_field("map", map),
+            onto=id_field("onto", onto),
+            **{
+                key: checks.number(key, value, -MAX_VALUE, MAX_VALUE) for key, value in move.items()
+            },
+        )
+        return str(response.snapshot)
+
+    def snapshots(self) -> list[Snapshot]:
+        """The snapshots in the node's storage directory."""
+        return [
+            Snapshot(each.name, each.bytes, convert.nanoseconds(each.modified), each.automatic)
+            for each in self._call(srv.ListSnapshots).snapshots
+        ]
+
+    def remove_snapshot(self, name: str) -> None:
+        """Delete a snapshot for good."""
+        self._call(srv.RemoveSnapshot, **_texts(name=name))
+
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
-        interrupt(self._executor)
-        self._thread.join()
-        self._executor.shutdown()
-        self._node.destroy_node()
-        if self._owns_context:
-            self._node.context.try_shutdown()
+        self._connection.close()
 
     def __enter__(self) -> "MemoryClient":
         return self
@@ -222,10 +271,10 @@ class MemoryClient:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _spin(self) -> None:
-        with suppress(ExternalShutdownException):
-            while not self._closed and self._node.context.ok():
-                self._executor.spin_once()
+    def _locate(self, target: str | int) -> Any:
+        if isinstance(target, str):
+            return self._call(srv.Locate, **_texts(label=target))
+        return self._call(srv.Locate, category=id_field("category", target))
 
     def _change(self, kind: Any, **fields: Any) -> Any:
         """A call after which `resolve` must not wait for `~/changed` to arrive."""
@@ -234,45 +283,24 @@ class MemoryClient:
         return response
 
     def _call(self, kind: Any, **fields: Any) -> Any:
-        if self._closed:
-            raise ValueError("the client is closed")
-        deadline = time.monotonic() + self.timeout
-        client = self._clients[kind]
-        service = self._node.resolve_service_name(client.srv_name)
-        while not client.service_is_ready():
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"{service} was not found in {self.timeout:g} s")
-            time.sleep(0.01)
-        answered = threading.Event()
-        future = client.call_async(kind.Request(**fields))
-        future.add_done_callback(lambda _: answered.set())
-        if not answered.wait(deadline - time.monotonic()):
-            client.remove_pending_request(future)
-            raise TimeoutError(f"{service} did not answer in {self.timeout:g} s")
-        codes.raise_for(future.result())
-        return future.result()
+        return self._connection.call(kind, self.timeout, fields)
 
 
-def _count(what: str, value: int | None) -> int:
-    return 0 if value is None else integer(what, value, 1, UINT32_MAX)
+def _texts(**texts: str | None) -> dict[str, str]:
+    return {what: checks.text(what, value) for what, value in texts.items()}
 
 
-def _id(what: str, value: int | None) -> int:
-    return -1 if value is None else integer(what, value, 0, LATEST)
+def _min_score(score: float | None) -> float:
+    return -1.0 if score is None else checks.number("min_score", score, 0, 1)
 
 
-def _event_filters(
-    categories: Sequence[int] | None, episode: int | None, since: int | None, until: int | None
-) -> dict[str, Any]:
-    """Refuses what a request would read as "no filter", since that would match everything."""
-    ids = [] if categories is None else [_id("a category", each) for each in categories]
-    if categories is not None and not ids:
-        raise ValueError("categories is empty; pass None to take every category")
-    if until == 0:
-        raise ValueError("until is 0, which a request cannot tell from no limit")
-    return {
-        "categories": convert.longs(ids),
-        "episode": _id("episode", episode),
-        "since": convert.time_message(stamp("since", since or 0)),
-        "until": convert.time_message(stamp("until", until or 0)),
-    }
+def _page(limit: int, offset: int) -> dict[str, int]:
+    offset = checks.integer("offset", offset, 0, UINT32_MAX)
+    return {"limit": count_field("limit", limit), "offset": offset}
+
+
+def _sequence(cue: Mapping[str, ArrayLike]) -> dict[str, Any]:
+    lengths = {len(np.atleast_1d(rows)) for rows in cue.values()}
+    if len(lengths) > 1:
+        raise ValueError(f"the cue's channels have different numbers of steps: {lengths}")
+    return {"cue": convert.channel_messages(cue), "steps": max(lengths, default=0)}

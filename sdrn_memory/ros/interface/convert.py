@@ -1,18 +1,26 @@
 """The library's records as ROS messages, and back."""
 
+import math
+import os
 from array import array
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, PoseStamped
 from numpy.typing import ArrayLike
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
 
 from sdrn_memory import msg
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.limits import SECOND
-from sdrn_memory.memory import Episode, EpisodeHit, Event, Hit
+from sdrn_memory.memory import Change, Episode, EpisodeHit, Event, Hit, Location
 
+# For positions that name no frame, such as a GPS channel's metres east and north.
+DEFAULT_FRAME = "map"
 # What a ROS time can hold; a file learned from a CSV may have stamps beyond it.
 EARLIEST_NS, LATEST_NS = -(2**31) * SECOND, 2**31 * SECOND - 1
 
@@ -53,9 +61,46 @@ def channel_vectors(messages: Iterable[msg.ChannelValues]) -> dict[str, Floats]:
     return vectors
 
 
+def picture_message(data: bytes, format: str = "") -> CompressedImage:
+    return CompressedImage(format=format, data=array("B", data))
+
+
+def cue_fields(cue: Mapping[str, Any]) -> dict[str, Any]:
+    """A cue's values are vectors, or pictures: files, their bytes, or image messages."""
+    vectors, images = {}, []
+    for name, value in cue.items():
+        if isinstance(value, str | os.PathLike):
+            value = Path(value).read_bytes()
+        if isinstance(value, bytes):
+            value = picture_message(value)
+        if isinstance(value, Image | CompressedImage):
+            form = "raw" if isinstance(value, Image) else "compressed"
+            images.append(msg.ChannelImage(name=name, **{form: value}))
+        else:
+            vectors[name] = value
+    return {"cue": channel_messages(vectors), "images": images}
+
+
+def cue_record(
+    vectors: Iterable[msg.ChannelValues], images: Iterable[msg.ChannelImage]
+) -> dict[str, Any]:
+    cue: dict[str, Any] = channel_vectors(vectors)
+    for image in images:
+        if image.name in cue:
+            raise ValueError(f"channel {image.name[:80]!r} is given twice")
+        cue[image.name] = image.raw if len(image.raw.data) else image.compressed
+    return cue
+
+
+_EVENT_FIELDS = (
+    "id", "category", "label", "episode", "count", "in_progress", "map", "robot", "has_picture",
+)  # fmt: skip
+
+
 def event_message(event: Event) -> msg.Event:
     return msg.Event(
-        **_copied(event, "id", "category", "label", "episode", "count", "in_progress"),
+        **_copied(event, *_EVENT_FIELDS),
+        words=list(event.words),
         start=time_message(event.start),
         end=time_message(event.end),
         features=channel_messages(event.features),
@@ -64,7 +109,8 @@ def event_message(event: Event) -> msg.Event:
 
 def event_record(message: msg.Event) -> Event:
     return Event(
-        **_copied(message, "id", "category", "label", "episode", "count", "in_progress"),
+        **_copied(message, *_EVENT_FIELDS),
+        words=tuple(message.words),
         start=nanoseconds(message.start),
         end=nanoseconds(message.end),
         features=channel_vectors(message.features),
@@ -86,7 +132,9 @@ def hit_record(message: msg.Recollection) -> Hit:
     return Hit(message.score, scores, message.recognized, event_record(message.event))
 
 
-_EPISODE_FIELDS = ("id", "label", "outcome", "first_event", "last_event", "event_count")
+_EPISODE_FIELDS = (
+    "id", "label", "outcome", "first_event", "last_event", "event_count", "marked", "map", "robot",
+)  # fmt: skip
 
 
 def episode_hit_message(hit: EpisodeHit) -> msg.EpisodeRecollection:
@@ -111,6 +159,62 @@ def episode_hit_record(message: msg.EpisodeRecollection) -> EpisodeHit:
     )
     upcoming = list(map(event_record, message.upcoming))
     return EpisodeHit(message.score, episode, event_record(message.matched), upcoming)
+
+
+def map_suffix(map_id: int) -> str:
+    """What follows a frame's name when the position is not in the present map."""
+    return f"_of_map_{map_id}"
+
+
+def change_message(change: Change, frame: str) -> msg.Change:
+    return msg.Change(
+        header=Header(stamp=time_message(change.event.end), frame_id=frame),
+        channel=change.channel,
+        score=float(change.score),
+        event=event_message(change.event),
+        before=event_message(change.before),
+        position=point_message(change.position),
+    )
+
+
+def change_record(message: msg.Change) -> Change:
+    point = message.position
+    return Change(
+        channel=message.channel,
+        score=message.score,
+        event=event_record(message.event),
+        before=event_record(message.before),
+        position=(point.x, point.y, point.z),
+        frame=message.header.frame_id.removesuffix(map_suffix(message.event.map)),
+    )
+
+
+def point_message(position: Iterable[float]) -> Point:
+    return Point(**dict(zip("xyz", map(float, position), strict=False)))
+
+
+def location_fields(location: Location, frame: str) -> dict[str, Any]:
+    goal = PoseStamped(header=Header(frame_id=frame))
+    goal.pose.position = point_message(location.position)
+    half_turn = (location.heading or 0.0) / 2
+    goal.pose.orientation.z, goal.pose.orientation.w = math.sin(half_turn), math.cos(half_turn)
+    return {
+        "pose": goal,
+        "has_heading": location.heading is not None,
+        "stamp": time_message(location.stamp),
+        **_copied(location, "category", "map"),
+    }
+
+
+def location_record(response: Any) -> Location:
+    point, turn = response.pose.pose.position, response.pose.pose.orientation
+    return Location(
+        position=(point.x, point.y, point.z),
+        heading=2 * math.atan2(turn.z, turn.w) if response.has_heading else None,
+        frame=response.pose.header.frame_id.removesuffix(map_suffix(response.map)),
+        stamp=nanoseconds(response.stamp),
+        **_copied(response, "category", "map"),
+    )
 
 
 def _copied(source: object, *names: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NoReturn
 
@@ -18,7 +19,7 @@ THREAD_END_SECONDS = 0.2
 
 
 class Process:
-    """The main thread only waits, so that a signal is heard whatever else is going on."""
+    """The main thread only waits. After a signal, or any thread's failure, it saves the memory."""
 
     def __init__(self) -> None:
         self._exit_codes: SimpleQueue[int] = SimpleQueue()
@@ -26,58 +27,61 @@ class Process:
         self._threads: list[threading.Thread] = []
 
     def run(self) -> int:
-        for number in (signal.SIGINT, signal.SIGTERM):
+        signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signals.append(signal.SIGHUP)
+        for number in signals:
             signal.signal(number, lambda *_: self._exit_codes.put(0))
+        threading.excepthook = lambda failure: self._fail(failure.exc_value)
         self._start_thread(self._control)
         code = self._exit_codes.get()
-        if self._node is None or code:
+        if self._node is None:
             return code
-        code = self._guarded(self._node.stop)
+        if not self._succeeds(self._node.stop):
+            code = 1
         for thread in self._threads:
             thread.join(THREAD_END_SECONDS)
         if not any(thread.is_alive() for thread in self._threads):
-            self._guarded(self._node.leave_graph)
+            self._succeeds(self._node.leave_graph)
         return code
 
     def _control(self) -> None:
         try:
-            import rclpy
-            from rclpy.signals import SignalHandlerOptions
-
-            from sdrn_memory.ros.node.node import MemoryNode
+            from sdrn_memory.ros.node.node import start_node
         except ModuleNotFoundError as error:
             raise ValueError(
                 f"{error}. The node needs ROS 2; pip has it for Linux on x86-64 only"
             ) from None
-        try:
-            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        except RuntimeError as error:  # rcl could not parse the arguments or the YAML file.
-            hint = "; in a list with fractions, write 2.0 for 2" * ("same type" in str(error))
-            raise ValueError(f"{error}{hint}") from None
-        self._node = node = MemoryNode()
-        self._start_thread(node.pump.run)
+        node = start_node()
+        self._start_thread(lambda: self._pump(node))
+        self._node = node
         node.run()
 
-    def _start_thread(self, work: Callable[[], None]) -> None:
-        def run_until_failure() -> None:
-            if code := self._guarded(work):
-                self._exit_codes.put(code)
+    def _pump(self, node: "MemoryNode") -> None:
+        # Saving is one of the pump's jobs, so it must outlive its own failure.
+        while not self._succeeds(node.pump.run):
+            pass
 
-        thread = threading.Thread(target=run_until_failure, daemon=True)
+    def _start_thread(self, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=work, daemon=True)
         thread.start()
         self._threads.append(thread)
 
-    @staticmethod
-    def _guarded(work: Callable[[], None]) -> int:
+    def _succeeds(self, work: Callable[[], None]) -> bool:
         try:
             work()
-        except (ValueError, OSError) as error:
-            print(f"memory_node: {error}", file=sys.stderr)
-            return 1
-        except Exception:
-            traceback.print_exc()
-            return 1
-        return 0
+        except Exception as error:
+            self._fail(error)
+            return False
+        return True
+
+    def _fail(self, error: BaseException | None) -> None:
+        with suppress(OSError):  # The terminal may be gone.
+            if isinstance(error, ValueError | OSError):
+                print(f"memory_node: {error}", file=sys.stderr)
+            else:
+                traceback.print_exception(error)
+        self._exit_codes.put(1)
 
 
 def main() -> NoReturn:
@@ -85,8 +89,9 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     code = Process().run()
-    sys.stdout.flush()
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
     # The memory is closed. A thread may still be compiling or answering, and is not waited for.
     os._exit(code)
 

@@ -3,26 +3,31 @@
 import gc
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
 
+import rclpy
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation as _rclpy
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
 
 from sdrn_memory.memory import warm_up_queries
+from sdrn_memory.ros import compat
 from sdrn_memory.ros.interface.services import Services
 from sdrn_memory.ros.node.live_memory import LiveMemory
-from sdrn_memory.ros.node.parameters import changed_settings, declare_settings
+from sdrn_memory.ros.node.parameters import changed_settings, declare_settings, explaining_files
 from sdrn_memory.ros.node.workers import Workers, interrupt
 from sdrn_memory.ros.receive.clock import ReceiveClock
 from sdrn_memory.ros.receive.pump import Pump
 
 NODE_NAME = "sdrn_memory"
 WORKERS = 3
+# One each for the markers, the revisits and the changes.
+PUBLISHING_WORKERS = 3
+# On a signal, queued messages are still learned for this long.
+CATCH_UP_SECONDS = 1.0
 
 
 class MemoryNode(LifecycleNode):  # type: ignore[misc]
@@ -38,10 +43,11 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         self.pump = Pump(self.context, self._on_tick)
         self._receive_clock = ReceiveClock(self, self.pump)
         self._workers = Workers(WORKERS)
+        self._publishing = Workers(PUBLISHING_WORKERS)
         self._live: LiveMemory | None = None
         self._memory_services: Services | None = None
         self._failure: Exception | None = None
-        self._refuse_impossible_transitions()
+        compat.refuse_impossible_transitions(self)
         self._requests = SingleThreadedExecutor(context=self.context)
         self._requests.add_node(self)
         self._is_stopping = self._has_opened = False
@@ -62,6 +68,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         """From any thread: learn what has arrived, close the memory, and let both threads end."""
         self._is_stopping = True
         interrupt(self._requests)
+        self.pump.hurry(CATCH_UP_SECONDS)
         closed = self.pump.call(self._close)
         self.pump.call(self.pump.stop)
         # While it is still being configured, no sample has been taken, and compiling may take long.
@@ -71,8 +78,7 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
     def leave_graph(self) -> None:
         """Once both threads have ended. Without it, peers go on seeing a node that is gone."""
         self._requests.shutdown()
-        self._state_machine.destroy_when_not_in_use()
-        self.destroy_node()
+        compat.destroy_lifecycle_node(self)
         self.context.shutdown()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -105,8 +111,11 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         return TransitionCallbackReturn.SUCCESS
 
     def _open(self) -> None:
-        self.get_logger().info("configuring; the first start ever compiles, for a minute or so")
-        live = LiveMemory(self, self._settings, self.pump, self._workers, self._receive_clock)
+        self.get_logger().info("configuring")
+        with self._settings.naming_files():
+            live = LiveMemory(
+                self, self._settings, self.pump, self._publishing, self._receive_clock
+            )
         self._memory_services = Services(self, live, self.pump, self._workers)
         self._live, self._has_opened = live, True
         self._workers.call(self._prepare_for_queries)
@@ -125,8 +134,8 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         self._live = self._memory_services = None
         gc.unfreeze()
         if live is not None and services is not None:
-            services.close()
-            live.close()
+            with closing(live):
+                services.close()
 
     @staticmethod
     def _prepare_for_queries() -> None:
@@ -135,9 +144,9 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
         warm_up_queries()
         gc.freeze()
 
-    def _on_tick(self, system_ns: int) -> None:
+    def _on_tick(self) -> None:
         if self._live is not None:
-            self._live.tick(system_ns)
+            self._live.tick()
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         def apply() -> None:
@@ -152,14 +161,9 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 
-    def _refuse_impossible_transitions(self) -> None:
-        """Jazzy's rclpy raises when asked for a transition that the state does not have."""
-        service = self._service_change_state
-        change_state = service.callback
 
-        def change_or_refuse(request: Any, response: Any) -> Any:
-            with suppress(_rclpy.RCLError):
-                return change_state(request, response)
-            return response
-
-        service.callback = change_or_refuse
+def start_node() -> MemoryNode:
+    """Start ROS on the process's arguments. ValueError if they or the settings are bad."""
+    with explaining_files(NODE_NAME):
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        return MemoryNode()

@@ -1,9 +1,12 @@
 """The settings as ROS parameters."""
 
-from typing import Any
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from rcl_interfaces.msg import ParameterDescriptor
-from rclpy.exceptions import InvalidTopicNameException
+from rclpy.exceptions import InvalidTopicNameException, ParameterException
 from rclpy.expand_topic_name import expand_topic_name
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -11,17 +14,32 @@ from rclpy.validate_topic_name import validate_topic_name
 
 from sdrn_memory.app import build
 from sdrn_memory.config import Settings
+from sdrn_memory.config.parameter_file import read_parameters
+from sdrn_memory.inputs import Topic
 from sdrn_memory.ros.receive import qos
 from sdrn_memory.ros.receive.subscriptions import message_class
+
+
+@contextmanager
+def explaining_files(node_name: str) -> Iterator[None]:
+    """rclpy refuses some settings before we see them, and names neither key nor file."""
+    try:
+        yield
+    except (RuntimeError, TypeError, UnicodeError, OverflowError, ParameterException) as error:
+        origins = _origins(node_name)
+        if named := [key for key in origins if f"'{key}'" in str(error)]:
+            raise ValueError(f"{origins[named[0]]}: {error}") from None
+        raise ValueError(str(error)) from None
 
 
 def declare_settings(node: Node) -> Settings:
     """Check the node's parameters, which it declared from its overrides, and declare the rest."""
     given = {key: each.value for key, each in node.get_parameters_by_prefix("").items()}
-    settings = Settings.from_parameters(given)
-    qos.check_overrides(given)
-    for name in settings.channel_names:
-        _check_channel(node, name, settings.channel(name))
+    settings = Settings.from_parameters(given, _origins(node.get_fully_qualified_name()))
+    with settings.naming_files():
+        qos.check_overrides(given)
+        for topic in build.topics(settings):
+            _check_topic(node, topic)
     in_effect = settings.changed({"vigilance": build.network(settings).vigilance})
     for key, value, declaration in in_effect.declarations():
         if value is None:  # `ros2 param dump` would write a null that ROS cannot read back.
@@ -48,14 +66,31 @@ def changed_settings(settings: Settings, parameters: list[Parameter]) -> Setting
     return settings.changed(changes)
 
 
-def _check_channel(node: Node, name: str, options: dict[str, Any]) -> None:
+def _origins(node_name: str) -> dict[str, str]:
+    """The file that sets each key. ValueError, with file and key, if one cannot be read."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--params-file", action="append", nargs="?", default=[])
+    parser.add_argument("-p", "--param", action="append", nargs="?", default=[])
+    arguments, _ = parser.parse_known_args()
+    origins: dict[str, str] = {}
+    for file in filter(None, arguments.params_file):
+        keys = read_parameters(Path(file), node_name, needed=False).parameters
+        origins |= dict.fromkeys(keys, file)
+    for assignment in filter(None, arguments.param):
+        origins[assignment.partition(":=")[0].rpartition(":")[2]] = "the command line"
+    return origins
+
+
+def _check_topic(node: Node, topic: Topic) -> None:
     try:
-        validate_topic_name(options["topic"])
-        expand_topic_name(options["topic"], node.get_name(), node.get_namespace())
+        for name in topic.names:
+            validate_topic_name(name)
+            expand_topic_name(name, node.get_name(), node.get_namespace())
     except (InvalidTopicNameException, ValueError) as error:
-        raise ValueError(f"channels.{name}.topic: {str(error).splitlines()[0]}") from None
-    if options["type"]:
+        raise ValueError(f"{topic.setting}: {str(error).splitlines()[0]}") from None
+    if topic.type and not topic.optional:
         try:
-            message_class(options["type"])
+            message_class(topic.type)
         except ValueError as error:
-            raise ValueError(f"channels.{name}.type: {error}") from None
+            key = topic.setting.removesuffix(".topic")
+            raise ValueError(f"{key}{'.type' * (key != topic.setting)}: {error}") from None

@@ -14,7 +14,9 @@ PRIVATE_DOMAINS = range(20, 101)
 
 def isolated_environment(ros_home: Path) -> dict[str, str]:
     """Variables that keep DDS on loopback, in a domain and a ROS home of this process's own."""
+    humble = {"ROS_LOCALHOST_ONLY": "1"} if os.environ.get("ROS_DISTRO") == "humble" else {}
     return {
+        **humble,
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_DISCOVERY_SERVER": "",
         "ROS_STATIC_PEERS": "",
@@ -26,6 +28,8 @@ def isolated_environment(ros_home: Path) -> dict[str, str]:
 class NodeProcess(subprocess.Popen[bytes]):
     """`memory_node`, stopped on leaving a `with` block."""
 
+    program: Sequence[str] = ("-m", "sdrn_memory.ros.node.main")
+
     def __init__(
         self,
         params_file: Path,
@@ -33,7 +37,7 @@ class NodeProcess(subprocess.Popen[bytes]):
         log: IO[bytes] | None = None,
         folder: Path | None = None,
     ) -> None:
-        command = [sys.executable, "-m", "sdrn_memory.ros.node.main"]
+        command = [sys.executable, *self.program]
         command += ["--ros-args", "--params-file", str(params_file), *ros_args]
         super().__init__(command, stdout=log, stderr=log, cwd=folder)
 

@@ -24,6 +24,18 @@ def fulfil(future: "Future[Result]", job: Callable[[], Result]) -> None:
         future.set_exception(error)
 
 
+def flattened(outer: "Future[Future[Result]]") -> "Future[Result]":
+    """The outcome of a job whose result is the future of another."""
+    result: Future[Result] = Future()
+
+    def follow(_: object) -> None:
+        inner: Future[Any] = outer if outer.exception() else outer.result()
+        inner.add_done_callback(lambda _: fulfil(result, inner.result))
+
+    outer.add_done_callback(follow)
+    return result
+
+
 async def outcome(future: "Future[Result]", executor: Executor) -> Result:
     """Wait for another thread inside an rclpy callback, leaving the executor free."""
     finished = rclpy.task.Future(executor=executor)
@@ -60,3 +72,31 @@ class Workers:
             os.nice(NICENESS)
         while True:
             fulfil(*self._jobs.get())
+
+
+class Refresher:
+    """Runs a job on a worker. Requests that come while it runs make it run once more."""
+
+    def __init__(
+        self, workers: Workers, job: Callable[[], None], on_error: Callable[[Exception], None]
+    ) -> None:
+        self._workers, self._job, self._on_error = workers, job, on_error
+        self._lock = threading.Lock()
+        self._is_wanted = self._is_running = False
+
+    def request(self) -> None:
+        with self._lock:
+            self._is_wanted, was_running, self._is_running = True, self._is_running, True
+        if not was_running:
+            self._workers.call(self._run)
+
+    def _run(self) -> None:
+        while True:
+            with self._lock:
+                self._is_running, self._is_wanted = self._is_wanted, False
+                if not self._is_running:
+                    return
+            try:
+                self._job()
+            except Exception as error:
+                self._on_error(error)

@@ -1,14 +1,14 @@
-"""The topics on which the node says what it made of its samples."""
+"""The topics on which the node reports what it made of its samples."""
 
 from array import array
+from itertools import count
 
 from rclpy.node import Node
-from rclpy.publisher import Publisher
-from std_msgs.msg import String
+from std_msgs.msg import Header, String
 
 from sdrn_memory import msg
 from sdrn_memory.memory import Event
-from sdrn_memory.networks import Step
+from sdrn_memory.networks import Regrouping, Step
 from sdrn_memory.ros.interface.convert import event_message, longs, time_fields, time_message
 from sdrn_memory.ros.receive import qos
 
@@ -23,7 +23,7 @@ class Outputs:
         self._category = qos.advertise(node, msg.Category, "~/category", depth)
         self._event = qos.advertise(node, msg.Event, "~/event", depth)
         self._changed = qos.advertise(node, String, "~/changed", qos.latched(1))
-        self._grouping = self._advertise_groupings()
+        self._advertise_regroupings()
         # Making a message costs more than learning the sample, so one is filled again and again.
         self._message = msg.Category()
 
@@ -42,12 +42,26 @@ class Outputs:
         message.matches = array("d", matches.values())
         self._category.publish(message)
 
-    def groupings(self, stamp_ns: int, step: Step, last_sequence: int) -> None:
-        first = last_sequence - len(step.groupings) + 1
-        for sequence, (survivor, absorbed) in enumerate(step.groupings, first):
-            message = msg.Grouping(sequence=sequence, survivor=survivor, absorbed=longs(absorbed))
-            message.header.stamp = time_message(stamp_ns)
-            self._grouping.publish(message)
+    def regrouping(self, stamp_ns: int, change: Step | Regrouping, last_sequence: int) -> None:
+        """Announce the splits and then the merges, the last of which has that number."""
+        sequence = count(last_sequence - len(change.splits) - len(change.groupings) + 1)
+        header = Header(stamp=time_message(stamp_ns))
+        for parent, child in change.splits:
+            self._split.publish(
+                msg.Split(header=header, sequence=next(sequence), parent=parent, child=child)
+            )
+        for survivor, absorbed in change.groupings:
+            self._grouping.publish(
+                msg.Grouping(
+                    header=header,
+                    sequence=next(sequence),
+                    survivor=survivor,
+                    absorbed=longs(absorbed),
+                )
+            )
+        if change.splits:
+            # Who does not know `~/split` would see the gap only at the next merge.
+            self.changed("split")
 
     def event(self, event: Event) -> None:
         if self._event.get_subscription_count():
@@ -57,14 +71,17 @@ class Outputs:
         """Say that ids changed their meaning by something other than a merge."""
         self._changed.publish(String(data=cause))
 
-    def drop_groupings(self) -> None:
-        """Keep a replaced memory's merges from those who join later."""
-        self._node.destroy_publisher(self._grouping)
-        self._grouping = self._advertise_groupings()
+    def drop_regroupings(self) -> None:
+        """Keep a replaced memory's merges and splits from those who join later."""
+        for publisher in (self._grouping, self._split):
+            self._node.destroy_publisher(publisher)
+        self._advertise_regroupings()
 
     def close(self) -> None:
-        for publisher in (self._category, self._event, self._changed, self._grouping):
+        for publisher in (self._category, self._event, self._changed, self._grouping, self._split):
             self._node.destroy_publisher(publisher)
 
-    def _advertise_groupings(self) -> Publisher:
-        return qos.advertise(self._node, msg.Grouping, "~/grouping", qos.latched(GROUPINGS_KEPT))
+    def _advertise_regroupings(self) -> None:
+        kept = qos.latched(GROUPINGS_KEPT)
+        self._grouping = qos.advertise(self._node, msg.Grouping, "~/grouping", kept)
+        self._split = qos.advertise(self._node, msg.Split, "~/split", qos.latched(GROUPINGS_KEPT))

@@ -4,8 +4,11 @@ from typing import Any
 
 from rclpy.node import Node
 
+from sdrn_memory.ros.compat import Reader
 from sdrn_memory.ros.interface.convert import nanoseconds
-from sdrn_memory.ros.receive.pump import PUMPED, Pump
+from sdrn_memory.ros.receive.inbox import Inbox
+from sdrn_memory.ros.receive.pump import Pump
+from sdrn_memory.ros.receive.qos import DDS_DEPTH
 
 
 class ReceiveClock:
@@ -14,13 +17,13 @@ class ReceiveClock:
     def __init__(self, node: Node, pump: Pump) -> None:
         self.simulated: bool = node.get_parameter("use_sim_time").value
         self._simulated_ns = 0
+        self._latest: Any = None
         # rclpy's own /clock subscription moves to the pump, where it stays in order with the
         # inputs, and where a simulator's 1 kHz costs little.
         for subscription in node.subscriptions:
             if subscription.topic_name == node.resolve_topic_name("/clock"):
-                subscription.callback_group = PUMPED
                 self._set_node_clock = subscription.callback
-                pump.add(subscription, self._on_clock)
+                pump.add(Inbox(Reader(subscription), DDS_DEPTH, self._on_clock))
 
     @property
     def is_waiting(self) -> bool:
@@ -30,6 +33,11 @@ class ReceiveClock:
     def at(self, system_ns: int) -> int:
         return self._simulated_ns if self.simulated else system_ns
 
-    def _on_clock(self, message: Any, arrival: int, sequence: int | None) -> None:
-        self._simulated_ns = nanoseconds(message.clock)
-        self._set_node_clock(message)
+    def update_node(self) -> None:
+        """Bring the node's own clock, which stamps only the diagnostics, up to date."""
+        if self._latest is not None:
+            self._set_node_clock(self._latest)
+
+    def _on_clock(self, message: Any, arrival: int) -> None:
+        if message is not None and message.clock.sec >= 0:
+            self._simulated_ns, self._latest = nanoseconds(message.clock), message

@@ -1,6 +1,6 @@
 """Quality of service: what to ask of publishers, and the standard overrides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rclpy.node import Node
@@ -16,6 +16,8 @@ from rclpy.qos import (
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 PREFIX = "qos_overrides"
+# An input's queue in DDS is at least this deep, as what overflows there is hard to count.
+DDS_DEPTH = 10_000
 NAMED_POLICIES = {
     "durability": DurabilityPolicy,
     "history": HistoryPolicy,
@@ -30,28 +32,35 @@ def latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def matching(offers: Sequence[QoSProfile], depth: int) -> QoSProfile:
-    """The strongest request that every offer satisfies. With no offer yet, reliable."""
-    wanted = QoSProfile(depth=depth)
+def matching(offers: Sequence[QoSProfile], depth: int, is_latched: bool) -> QoSProfile:
+    """The strongest request that every offer satisfies. With no offer yet, reliable.
+
+    On a latched topic such as /tf_static, what was sent long ago matters most, and a volatile
+    publisher beside the others is left out, as tf2 leaves it.
+    """
+    wanted = QoSProfile(depth=max(depth, DDS_DEPTH))
     if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
         wanted.reliability = ReliabilityPolicy.BEST_EFFORT
-    if {offer.durability for offer in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}:
+    kept = [offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers]
+    if (any(kept) or not kept) if is_latched else (any(kept) and all(kept)):
         wanted.durability = DurabilityPolicy.TRANSIENT_LOCAL
     return wanted
 
 
-def overrides(node: Node, topic: str, role: str) -> QoSOverridingOptions:
-    """The policies that the user set for a topic's "publisher" or "subscription".
-
-    Only those: rclpy freezes each policy that it is told of, and the rest must follow the offers.
-    """
+def overrides(node: Node, topic: str, role: str) -> dict[str, Any]:
+    """The policies that the user set for a topic's "publisher" or "subscription"."""
     given = node.get_parameters_by_prefix(f"{PREFIX}.{node.resolve_topic_name(topic)}.{role}")
-    return QoSOverridingOptions([QoSPolicyKind[policy.upper()] for policy in given])
+    return {policy: parameter.value for policy, parameter in given.items()}
+
+
+def overriding(policies: Iterable[str]) -> QoSOverridingOptions:
+    """rclpy freezes each policy that it is told of, and the rest must follow the offers."""
+    return QoSOverridingOptions([QoSPolicyKind[policy.upper()] for policy in policies])
 
 
 def advertise(node: Node, message_type: type, topic: str, profile: QoSProfile | int) -> Publisher:
     """A publisher that takes the user's overrides."""
-    options = overrides(node, topic, "publisher")
+    options = overriding(overrides(node, topic, "publisher"))
     return node.create_publisher(message_type, topic, profile, qos_overriding_options=options)
 
 

@@ -1,20 +1,28 @@
-"""One channel's subscription, which follows the graph: its type, its QoS, its losses."""
+"""One topic's subscription, which follows the graph: its name, its type and its QoS."""
 
+import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
-from rclpy.subscription import Subscription
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from sdrn_memory.core.limits import SECOND
+from sdrn_memory.inputs import Topic
 from sdrn_memory.inputs.encoders.message_types import short_type
+from sdrn_memory.ros.compat import Reader
 from sdrn_memory.ros.receive import qos
-from sdrn_memory.ros.receive.losses import LossCounter
-from sdrn_memory.ros.receive.pump import PUMPED, Pump
+from sdrn_memory.ros.receive.inbox import Inbox
+from sdrn_memory.ros.receive.pump import Pump
 
-# The channel, the message, its type's name, and when it arrived (system time, ns).
-Feed = Callable[[str, Any, str, int], None]
+# The topic's keys, the message, its type's name, and when it arrived (system time, ns).
+Feed = Callable[[tuple[str, ...], Any, str, int], None]
+
+# Counting publishers is cheap and describing them is not, so that waits for the count to change.
+DESCRIBE_SECONDS = 2.0
+# A killed publisher stays in the graph for a while. After this much silence, another type wins.
+QUIET_NS = SECOND
 
 
 def message_class(type_name: str) -> type:
@@ -29,72 +37,107 @@ def message_class(type_name: str) -> type:
     return found
 
 
-class ChannelSubscription:
+class TopicSubscription:
     """Used from the pump's thread only. `fault` says why no message can arrive, or is ""."""
 
-    def __init__(
-        self, node: Node, pump: Pump, channel: str, options: dict[str, Any], depth: int, feed: Feed
-    ) -> None:
-        self.topic: str = node.resolve_topic_name(options["topic"])
+    def __init__(self, node: Node, pump: Pump, topic: Topic, depth: int, feed: Feed) -> None:
+        self.topic = topic
+        # A name is remapped when it is subscribed to, and so must not be resolved before that.
+        self._spellings = {node.resolve_topic_name(name): name for name in topic.names}
+        self.name: str = next(iter(self._spellings))
         self.fault = ""
-        self.losses = LossCounter()
-        self._node = node
-        self._pump = pump
-        self._channel = channel
-        self._given_type = short_type(options["type"])
-        self._depth = depth
-        self._feed = feed
-        self._subscription: Subscription | None = None
+        self._node, self._pump, self._depth, self._feed = node, pump, depth, feed
+        self._inbox: Inbox | None = None
         self._request: tuple[object, ...] = ()
+        self._type = short_type(topic.type)
+        self._types_tried: set[str] = set()
+        self._counts: list[int] = []
+        self._next_description = 0.0
+        self._lost_before = 0
+
+    @property
+    def lost(self) -> int:
+        """The messages that were sent and never delivered."""
+        return self._lost_before + (self._inbox.lost if self._inbox else 0)
 
     def follow_graph(self) -> None:
         """Subscribe, or subscribe anew if the publishers now offer something else."""
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
-        offered = sorted({short_type(publisher.topic_type) for publisher in publishers})
-        self.fault = "" if publishers else f"nothing publishes {self.topic}"
-        if not publishers and (self._subscription or not self._given_type):
+        counts = [self._node.count_publishers(name) for name in self._spellings]
+        if counts == self._counts and time.monotonic() < self._next_description:
             return
-        if publishers and offered != [self._given_type or offered[0]]:
-            self.fault = f"{self.topic} is published as {' and '.join(offered)}"
-            self.fault += f", and the type is set to {self._given_type or 'nothing'}"
-        type_name = self._given_type or offered[0]
-        if type_name in offered:
-            publishers = [each for each in publishers if short_type(each.topic_type) == type_name]
-        profile = qos.matching([each.qos_profile for each in publishers], self._depth)
-        request = (type_name, profile.reliability, profile.durability)
+        self._counts, self._next_description = counts, time.monotonic() + DESCRIBE_SECONDS
+        self._choose_name()
+        publishers = self._node.get_publishers_info_by_topic(self.name)
+        offered = {short_type(publisher.topic_type) for publisher in publishers}
+        self._choose_type(offered)
+        self.fault = "" if self.topic.optional else self._fault(offered)
+        if not self._type or (self._inbox and not publishers):
+            return
+        publishers = [each for each in publishers if short_type(each.topic_type) == self._type]
+        offers = [each.qos_profile for each in publishers]
+        profile = qos.matching(offers, self._depth, self.topic.latched)
+        request = (self.name, self._type, profile.reliability, profile.durability)
         if request != self._request:
             try:
-                self._subscribe(type_name, profile)
+                self._subscribe(profile)
                 self._request = request
-            except ValueError as error:
-                self.fault = f"{self.topic}: {error}"
-        self.losses.expect(frozenset(bytes(each.endpoint_gid) for each in publishers))
+            except (ValueError, RuntimeError) as error:
+                self.fault = "" if self.topic.optional else f"{self.name}: {error}"
+        if self._inbox:
+            self._inbox.losses.expect(frozenset(bytes(each.endpoint_gid) for each in publishers))
+
+    def hear_again(self) -> None:
+        """Subscribe anew if that makes the publishers repeat their last messages."""
+        if self._request and self._request[-1] == DurabilityPolicy.TRANSIENT_LOCAL:
+            self.close()
+            self._counts = []
+            self.follow_graph()
 
     def close(self) -> None:
-        if self._subscription is not None:
-            self._pump.remove(self._subscription)
-            self._node.destroy_subscription(self._subscription)
-        self._subscription = None
-        self._request = ()
-        self.losses.expect(frozenset())
+        inbox, self._inbox, self._request = self._inbox, None, ()
+        if inbox is not None:
+            self._pump.remove(inbox)
+            self._lost_before += inbox.lost
+            self._node.destroy_subscription(inbox.reader.subscription)
 
-    def _subscribe(self, type_name: str, profile: Any) -> None:
-        message_type = message_class(type_name)
-        self.close()
-        channel, feed, saw = self._channel, self._feed, self.losses.saw
+    def _choose_name(self) -> None:
+        """The first that has publishers. Once heard, a name yields only to an earlier one."""
+        was_heard = self._inbox is not None and self._inbox.last_arrival
+        for name, count in zip(self._spellings, self._counts, strict=True):
+            if count or (was_heard and name == self.name):
+                self.name = name
+                return
 
-        def deliver(message: Any, arrival: int, sequence: int | None) -> None:
-            if sequence is not None:
-                saw(sequence)
-            feed(channel, message, type_name, arrival)
+    def _choose_type(self, offered: set[str]) -> None:
+        if self.topic.type or not offered:
+            return
+        self._types_tried &= offered
+        untried = offered - self._types_tried
+        is_quiet = not self._inbox or time.time_ns() - self._inbox.last_arrival > QUIET_NS
+        if self._type not in offered or (untried and is_quiet):
+            self._type = min(untried or offered)
+            self._types_tried.add(self._type)
 
-        self._subscription = self._node.create_subscription(
-            message_type,
-            self.topic,
-            lambda _: None,
-            profile,
-            callback_group=PUMPED,
-            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
-            qos_overriding_options=qos.overrides(self._node, self.topic, "subscription"),
+    def _fault(self, offered: set[str]) -> str:
+        if not offered:
+            return f"nothing publishes {' or '.join(self._spellings)}"
+        if offered == {self._type}:
+            return ""
+        return (
+            f"{self.name} is published as {' and '.join(sorted(offered))}, "
+            f"and the type is set to {self.topic.type or 'nothing'}"
         )
-        self._pump.add(self._subscription, deliver)
+
+    def _subscribe(self, profile: QoSProfile) -> None:
+        message_type = message_class(self._type)
+        self.close()
+        keys, type_name, feed = self.topic.keys, self._type, self._feed
+        name = self._spellings[self.name]
+        policies = qos.overrides(self._node, name, "subscription")
+        depth = policies.pop("depth", 0) or self._depth
+        profile.depth = max(profile.depth, depth)
+        reader = Reader.create(self._node, message_type, name, profile, qos.overriding(policies))
+        self._inbox = Inbox(
+            reader, depth, lambda message, arrival: feed(keys, message, type_name, arrival)
+        )
+        self._pump.add(self._inbox)
