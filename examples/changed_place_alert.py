@@ -1,8 +1,7 @@
-"""Raise an alert when a known place looks different, naming the channel.
+"""Raise an alert when something is not as it was on earlier rounds, and say where.
 
-The memory needs a `pose` channel. Give the others weight 0, so that categories are places and a new
-look cannot draw a sample to another one. Let the robot learn its round, then set the node's
-`learning` parameter to false, so that a change stays a change.
+Run it beside the node with config/patrol.yaml. Learning goes on, so a change that stays becomes
+the new normal.
 """
 
 import signal
@@ -11,12 +10,8 @@ import threading
 import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
-from sdrn_memory.msg import Category
+from sdrn_memory.msg import Change
 from std_msgs.msg import String
-
-# A match is 0.5 at the edge of a category.
-KNOWN_PLACE = 0.5
-DIFFERENT = 0.15
 
 
 def main() -> None:
@@ -27,14 +22,12 @@ def main() -> None:
     node = Node("changed_place_alert")
     alerts = node.create_publisher(String, "alert", 10)
 
-    def check(seen: Category) -> None:
-        matches = dict(zip(seen.channels, seen.matches, strict=True))
-        changed = [channel for channel, match in matches.items() if match < DIFFERENT]
-        if changed and matches.get("pose", 0) >= KNOWN_PLACE:
-            place = seen.label or f"place {seen.category}"
-            alerts.publish(String(data=f"{place} looks different in: {', '.join(changed)}"))
+    def alert(change: Change) -> None:
+        place = change.event.label or f"place {change.event.category}"
+        where = f"{change.position.x:.1f}, {change.position.y:.1f} in {change.header.frame_id}"
+        alerts.publish(String(data=f"{place} looks different in {change.channel}, at {where}"))
 
-    node.create_subscription(Category, "sdrn_memory/category", check, 100)
+    node.create_subscription(Change, "sdrn_memory/change", alert, 100)
     while not stopped.is_set():
         rclpy.spin_once(node, timeout_sec=0.2)
 

@@ -1,7 +1,7 @@
-"""Find the grasp attempts that were like the one in progress, and how they ended.
+"""Tell how the grasp attempt in progress is likely to end, from the attempts most like it.
 
-Your grasping code calls `begin_episode("cup")` before each attempt and `end_episode("slipped")`
-after it. Run this during an attempt, to decide whether to go on.
+With config/arm.yaml, your grasping code calls `begin_episode("cup")` before each attempt and
+`end_episode("slipped")` after it. Run this during an attempt, to decide whether to go on.
 """
 
 import rclpy
@@ -13,11 +13,14 @@ from sdrn_memory.ros import MemoryClient
 def main() -> None:
     rclpy.init()
     with MemoryClient(Node("similar_grasps")) as memory:
-        hits = memory.recall_episodes(limit=3)
+        outcomes = memory.outcomes()
+        hits = memory.recall_episodes(limit=3, marked=True)
+    for outcome, likelihood in outcomes.items():
+        print(f"{outcome}: {likelihood:.0%}")
     for hit in hits:
         seconds_left = (hit.episode.end - hit.matched.end) / 1e9
         print(
-            f"{hit.episode.label} (episode {hit.episode.id}, score {hit.score:.2f}) "
+            f"Like episode {hit.episode.id} ({hit.episode.label}, score {hit.score:.2f}), which "
             f"ended {hit.episode.outcome or 'unmarked'}, {seconds_left:.1f} s after this point"
         )
     if not hits:
