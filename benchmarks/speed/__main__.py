@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-PARTS = ["networks", "other_networks", "memory", "node", "inputs", "commands"]
+PARTS = ["networks", "other_networks", "memory", "node", "node_robot", "inputs", "commands"]
 
 
 def print_rows(part: str, data: Path) -> None:

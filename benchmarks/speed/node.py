@@ -23,6 +23,7 @@ from sdrn_memory import Channel, Memory, RobustSDRN, msg, srv
 from sdrn_memory.ros.interface.convert import channel_messages
 from sdrn_memory.ros.node.process import isolated_environment
 
+NODE = ["-m", "sdrn_memory.ros.node.main", "--ros-args"]
 ROUNDS = 3
 RATE_SAMPLES = 30_000
 LATENCY_SAMPLES = 4_000
@@ -68,7 +69,7 @@ def running(command: list[str], namespace: str) -> Iterator[subprocess.Popen]:
 def measure(command: list[str], is_ours: bool, samples: np.ndarray, timings: Timings) -> None:
     namespace = next(_namespaces)
     node = rclpy.create_node("driver", namespace=namespace)
-    driver = Driver(node, msg.Category if is_ours else msg.Feature, samples)
+    driver = Driver(node, msg.Category if is_ours else msg.Feature, {"features": samples})
     started = time.perf_counter()
     with running(command, namespace) as process:
         driver.first_answer()
@@ -108,8 +109,7 @@ def compare(folder: Path, size: int, clusters: int, vigilance: float) -> Iterato
         "storage.directory": folder,
         "vigilance": vigilance,
     }
-    node = ["-m", "sdrn_memory.ros.node.main", "--ros-args"]
-    node += [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
+    node = NODE + [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
     ours, bare = Timings(), Timings()
     for _ in range(ROUNDS):
         measure([bare_node.__file__], False, samples[:RATE_SAMPLES], bare)
@@ -136,12 +136,19 @@ def compare(folder: Path, size: int, clusters: int, vigilance: float) -> Iterato
         yield row(f"Node CPU {what}", "{:.1%}", mine, theirs, *verdict)
 
 
-def rows(data: Path) -> Iterator[Row]:
+@contextmanager
+def private_ros() -> Iterator[Path]:
+    """ROS on loopback, and its temporary home."""
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(isolated_environment(Path(home)))
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         try:
-            for size, clusters, vigilance in SIZES:
-                yield from compare(Path(home, f"d{size}"), size, clusters, vigilance)
+            yield Path(home)
         finally:
             rclpy.shutdown()
+
+
+def rows(data: Path) -> Iterator[Row]:
+    with private_ros() as home:
+        for size, clusters, vigilance in SIZES:
+            yield from compare(home / f"d{size}", size, clusters, vigilance)

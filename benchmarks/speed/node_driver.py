@@ -22,19 +22,26 @@ STAMP = struct.Struct("<iI")
 
 
 class Driver:
-    def __init__(self, node: Node, answer_type: type, samples: np.ndarray) -> None:
+    def __init__(self, node: Node, answer_type: type, samples: dict[str, np.ndarray]) -> None:
         self._node = node
-        self._publisher = node.create_publisher(Feature, "features", DEPTH)
         self._answers = node.create_subscription(
             answer_type, "sdrn_memory/category", lambda _: None, DEPTH
         )
-        self._messages = [serialize_message(Feature(values=doubles(row))) for row in samples]
+        self._messages = {
+            node.create_publisher(Feature, topic, DEPTH): [
+                serialize_message(Feature(values=doubles(row))) for row in rows
+            ]
+            for topic, rows in samples.items()
+        }
         self._wait_set = _rclpy.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
         self._sent = 0
 
     def first_answer(self) -> None:
         """Send until an answer comes, and then let the rest come too."""
         deadline = time.monotonic() + PATIENCE_SECONDS
+        while not all(each.get_subscription_count() for each in self._messages):
+            time.sleep(0.01)
+        time.sleep(0.2 * (len(self._messages) > 1))  # A topic that starts late is never paired.
         while not self._take(0.01):
             if time.monotonic() > deadline:
                 raise TimeoutError("the node does not answer")
@@ -75,10 +82,11 @@ class Driver:
         return np.subtract(answered_at, sent_at)
 
     def _send(self) -> None:
-        message = self._messages[self._sent % len(self._messages)]
-        self._sent += 1
         stamp = STAMP.pack(*divmod(time.time_ns(), SECOND))
-        self._publisher.publish(message[:4] + stamp + message[4 + STAMP.size :])
+        for publisher, messages in self._messages.items():
+            message = messages[self._sent % len(messages)]
+            publisher.publish(message[:4] + stamp + message[4 + STAMP.size :])
+        self._sent += 1
 
     def _take(self, seconds: float) -> Sequence[float]:
         """The times at which the waiting answers were taken."""
