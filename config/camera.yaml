@@ -1,15 +1,8 @@
-# Camera embeddings with the pose at which each was taken: "where did I see this?"
+# A camera and a detector, with the pose of each picture: "where did I see a coffee machine?"
+# The camera needs the `camera` extra; see docs/camera.md.
 /**:
   ros__parameters:
-    sampling:
-      trigger: view   # One sample for each embedding.
-      timeout: 3.0    # Raise this if the model takes longer over an image.
-    markers: {channel: place}
     channels:
-      view:
-        # Give each embedding the stamp of its image, so that it meets the pose of that moment.
-        topic: camera/embedding
-        type: sdrn_memory/msg/Feature
-      place:
-        topic: odom
-        weight: 0.0   # Categories are kinds of view. Raise this to tell like places apart.
+      pose: {tf: [map, base_link]}
+      camera: {topic: camera/image_raw/compressed}
+      seen: {topic: detections}   # vision_msgs detections, or a String topic

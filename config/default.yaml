@@ -11,15 +11,14 @@
     # storage:
     #   directory: /data/memory   # default: ~/.ros/sdrn_memory/<namespace>/<node name>
 
-    # One entry for each modality. Only `topic` is needed; the type is discovered.
+    # One entry for each modality. Only `topic` or `tf` is needed; the type is discovered.
     channels:
       features:
         topic: features
         type: sdrn_memory/msg/Feature
-      # pose:
-      #   topic: odom
-      #   fields: [pose.pose.position.x, pose.pose.position.y]
-      #   weight: 2               # its say in the categories; 0 only remembers it
-      #   resolution: 0.05        # the smallest difference that matters, in its own units
-      # scan:
-      #   topic: scan
+      # pose: {tf: [map, base_link]}
+      # scan: {topic: scan}
+      # camera: {topic: camera/image_raw/compressed}
+      # imu:
+      #   topic: imu
+      #   weight: 0               # its say in the categories; 0 only remembers it
