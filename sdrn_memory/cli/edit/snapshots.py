@@ -1,7 +1,6 @@
 """List the snapshots beside a memory, or remove some."""
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
 
 from sdrn_memory.cli.printing import add_json_argument, print_json, print_table
@@ -27,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"there is no snapshot {unknown[0]!r} in {directory.folder}")
     for name in names:
         directory.remove(name)
-    left = [asdict(each) for name, each in found.items() if name not in names]
+    left = [each._asdict() for name, each in found.items() if name not in names]
     if args.json:
         print_json(left)
     elif left:

@@ -163,7 +163,7 @@ def _page(args: argparse.Namespace) -> slice:
 
 
 def _next_page(results: Sequence[object], args: argparse.Namespace) -> str:
-    return f"Next page: --offset {args.offset + args.limit}" * (len(results) == args.limit)
+    return f"Next page: --offset {args.offset + args.limit}" if len(results) == args.limit else ""
 
 
 def _chances(records: list[dict[str, Any]]) -> Answer:
