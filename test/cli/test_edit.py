@@ -67,9 +67,9 @@ def test_merging_in_place_keeps_a_snapshot_that_can_be_listed_and_removed(comman
     before = events(path)
     commands.text("merge", path, other, "-o", path)
     assert len(events(path)) == len(before) + len(events(other))
-    (name,) = [each["name"] for each in commands.json("snapshots", path) if each["automatic"]]
+    (name,) = [each["name"] for each in commands.json("snapshots", path)]
     assert events(path.with_name(f"{name}.db")) == before
-    for spared in ("m", "../b", "missing"):
+    for spared in ("m", "b", "../b", "missing"):
         assert "no snapshot" in commands.error("snapshots", path, "--remove", name, spared)
     assert name not in commands.text("snapshots", path, "--remove", name)
     assert {each.name for each in path.parent.glob("*.db")} == {"m.db", "b.db"}

@@ -60,6 +60,15 @@ def test_the_same_recording_is_noticed_however_it_is_stored(tmp_path, learner, m
     assert (learner.output.read_bytes(), list(tmp_path.glob("*before*"))) == (before, [])
 
 
+def test_a_stretch_that_the_memory_has_from_elsewhere_is_refused(tmp_path, learner):
+    learner.run(write_mcap(tmp_path / "whole.mcap", poses(300)))
+    part = write_mcap(tmp_path / "part.mcap", list(poses(300))[100:200])
+    assert "already holds the samples" in learner.run(part, "--append", code=1)
+    assert "400 samples" in learner.run(part, "--append", "--robot", "twin")
+    elsewhere = write_mcap(tmp_path / "other.mcap", poses(300, side=20))
+    assert "700 samples" in learner.run(elsewhere, "--append")
+
+
 def test_two_simulations_with_the_same_stamps_are_both_learned(tmp_path, learner):
     for side in (0, 0.01):
         learner.run(write_mcap(tmp_path / "sim.mcap", poses(start=1, side=side)), "--append")
@@ -96,7 +105,7 @@ def test_tables_keep_the_memorys_settings_and_are_not_doubled(tmp_path, learner,
     learner.config.write_text("/**: {ros__parameters: {vigilance: 0.5}}")
     learner.run(tmp_path / "t.csv")
     assert "already holds it" in append(first)[1]
-    assert "already holds the samples" in append(first.replace("\n", "\r\n"))[1]
+    assert "already holds the samples" in append(first.replace(",", ";"))[1]
     assert "4 samples" in append("time,b_0\n0,7\n1,8\n")[1]
     with Memory.read(learner.output) as memory:
         assert [(c.name, c.retired) for c in memory.network.channels] == [

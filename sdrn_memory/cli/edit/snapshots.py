@@ -20,7 +20,9 @@ def run(args: argparse.Namespace) -> None:
         raise FileNotFoundError(f"{args.memory} does not exist")
     path = args.memory.resolve()
     directory = MemoryDirectory(path if path.is_dir() else path.parent)
-    found = {e.name: e for e in directory.snapshots() if directory.folder / f"{e.name}.db" != path}
+    # Outside a node's directory, the memories next to this one are not its snapshots.
+    is_nodes = path in (directory.folder, directory.live_path)
+    found = {e.name: e for e in directory.snapshots() if is_nodes or e.automatic}
     names = dict.fromkeys(name.removesuffix(".db") for name in args.remove)
     if unknown := [name for name in names if name not in found]:
         raise ValueError(f"there is no snapshot {unknown[0]!r} in {directory.folder}")

@@ -1,6 +1,7 @@
 """The memory that `learn` writes: whole or not at all, and with no recording in it twice."""
 
 import argparse
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,8 +13,9 @@ import numpy as np
 from sdrn_memory.cli.files import new_memory, print_totals
 from sdrn_memory.cli.printing import printable
 from sdrn_memory.config.parameter_file import NodeParameters, read_parameters
-from sdrn_memory.core.channel import Channel
-from sdrn_memory.memory import Episode, Event, Memory, rewriting
+from sdrn_memory.core.arrays import Floats
+from sdrn_memory.memory import Episode, Memory, rewriting
+from sdrn_memory.report.times import is_date
 
 PROGRESS = {
     "unit_scale": True,
@@ -21,6 +23,7 @@ PROGRESS = {
     "delay": 1.0,
     "disable": None,
 }  # On a terminal only.
+_NEAR = 0.25  # As a share of a channel's spread, and of an episode's length.
 
 
 class _NothingNewError(Exception):
@@ -59,11 +62,11 @@ class Output:
         memory.split_episode()
         if not (new := [episode for episode in memory.episodes() if episode.id not in old]):
             return
-        # This finds what came by another way, such as a merge or a file saved again.
-        if all(_has_twin(memory, episode, list(old.values())) for episode in new):
+        # This finds what came by another way, such as the node or an older version.
+        if all(any(_repeats(memory, each, other) for other in old.values()) for each in new):
             raise ValueError(
                 f"the memory already holds the samples of {next(iter(names.values()))}, so nothing "
-                "was learned: leave that recording out"
+                "was learned: leave it out, or name another --robot"
             )
         ids = [episode.id for episode in new]
         for digest, path in names.items():
@@ -96,32 +99,30 @@ def finish(args: argparse.Namespace, notes: Sequence[str]) -> None:
         print_totals(args.output)
 
 
-def _has_twin(memory: Memory, episode: Episode, others: Sequence[Episode]) -> bool:
-    """Whether another episode has the same span, and the same values in the channels of both."""
-    for other in others:
-        if (other.start, other.end) == (episode.start, episode.end):
-            both = [memory.events(episode=each.id) for each in (episode, other)]
-            verdicts = []
-            for channel in memory.network.channels:
-                ours, theirs = ([e for e in each if channel.name in e.features] for each in both)
-                verdicts += [_are_alike(channel, ours, theirs)] if ours and theirs else []
-            if verdicts and all(verdicts):
-                return True
-    return False
+def _repeats(memory: Memory, new: Episode, old: Episode) -> bool:
+    """Whether the same robot recorded the same values over the same time.
+
+    By the wall clock they need only be near, since the samples may have been paired otherwise.
+    Runs whose clocks all start at zero are alike that much without being the same.
+    """
+    shared = min(new.end, old.end) - max(new.start, old.start)
+    tolerance = _NEAR if is_date(new.start) else 0.0
+    if new.robot != old.robot or shared < (1 - tolerance) * (new.end - new.start):
+        return False
+    ours, theirs = (_moments(memory, each.id, new) for each in (new, old))
+    names = ours.keys() & theirs.keys()
+    return bool(names) and all(
+        math.dist(ours[name][0], theirs[name][0]) <= tolerance * ours[name][1] + 1e-9
+        for name in names
+    )
 
 
-def _are_alike(channel: Channel, ours: list[Event], theirs: list[Event]) -> bool:
-    """The same samples may have been cut into other events the first time."""
-    name = channel.name
-    if channel.kind == "vector":
-        first, second = (
-            np.average([e.features[name] for e in each], 0, [e.count for e in each])
-            for each in (ours, theirs)
-        )
-        return np.allclose(first, second, rtol=1e-9, atol=1e-12)
-    # Other kinds keep one sample of an event, so only events with the same span compare.
-    kept = {(event.start, event.end): event.features[name] for event in theirs}
-    same = [
-        np.array_equal(kept[at], e.features[name]) for e in ours if (at := (e.start, e.end)) in kept
-    ]
-    return all(same) and 2 * len(same) > len(ours)
+def _moments(memory: Memory, episode: int, span: Episode) -> dict[str, tuple[Floats, float]]:
+    """Each channel's mean and spread, over an episode's samples within the span of another."""
+    events, moments = memory.events(episode=episode, since=span.start, until=span.end), {}
+    for name in {name for event in events for name in event.features}:
+        pairs = [(event.features[name], event.count) for event in events if name in event.features]
+        values, counts = map(np.array, zip(*pairs, strict=True))
+        mean = np.average(values, 0, counts)
+        moments[name] = mean, math.sqrt(np.average((values - mean) ** 2, 0, counts).sum())
+    return moments

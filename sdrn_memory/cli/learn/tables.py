@@ -194,12 +194,12 @@ def _as_stored(path: Path, default: Network) -> Network:
 
 
 def _digest(path: Path, first: Sequence[Row]) -> str:
-    digest = hashlib.sha256()
     if not path.is_file():  # A pipe cannot be read twice.
         return hashlib.sha256(repr(first).encode()).hexdigest()
+    digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
-            digest.update(block)
+            digest.update(block.replace(b"\r", b""))
     return digest.hexdigest()
 
 
