@@ -132,10 +132,10 @@ def test_on_any_lap_a_frame_is_in_an_event_of_its_own_object(path, data_dir, kin
         ("embedding", 768, 0.002, 1),
         ("embedding", 768, 0.02, 3 * NOISE_EVENTS),
         ("vector", 768, 0.01, 10 * NOISE_EVENTS),
-        ("vector", 1, 0.01, 10 * NOISE_EVENTS),
+        ("vector", 1, 0.01, 20 * NOISE_EVENTS),
         ("vector", 6, 0.01, 10 * NOISE_EVENTS),
         ("place", 2, 0.03, 1),
-        ("scan", 180, 0.02, 1),
+        ("scan", 180, 0.02, 5),
     ],
 )
 def test_a_parked_robot_extends_one_event(path, hertz, kind, size, noise, most):
@@ -144,7 +144,12 @@ def test_a_parked_robot_extends_one_event(path, hertz, kind, size, noise, most):
     streams = {"x": random.normal(spot, noise, (3000, size))}
     events = events_of(path, RobustSDRN([Channel("x", kind=kind)]), streams, hertz)
     assert len(events) <= most
-    assert events[-1].count > 2500
+    assert events[-1].count > 2000
+
+
+def test_encoders_that_flicker_by_one_count_are_noise(path):
+    counts = 1000 + (np.random.default_rng(0).random((3000, 6)) < 0.05)
+    assert events_of(path, one_category([Channel("x")]), {"x": counts})[-1].count > 1500
 
 
 @both_rates

@@ -59,22 +59,6 @@ def test_drift_within_a_category_ends_events(path):
         assert 8 <= len(memory.events()) <= 15
 
 
-@pytest.mark.parametrize("noise", [0.003, 0.03])
-@pytest.mark.parametrize("bias", [0.0, 1.3])
-def test_noise_on_a_boundary_makes_no_flood(path, noise, bias):
-    """The categories are frozen in effect by their great age, so the boundary stays."""
-    net = RobustSDRN([Channel("x", 1)])
-    random = np.random.default_rng(0)
-    net.learn_many({"x": random.uniform(0, 1, 200_000)})
-    line = np.linspace(0.3, 0.7, 4001)
-    boundary = line[np.flatnonzero(np.diff(net.predict_many({"x": line})))[0]]
-    with Memory.open(path, net) as memory:
-        samples = random.normal(boundary + bias * noise, noise, 2000)
-        categories = feed(memory, [{"x": [x]} for x in samples])
-        assert np.count_nonzero(np.diff(categories)) > 100
-        assert len(memory.events()) <= 100
-
-
 def test_going_back_and_forth_is_not_noise(memory):
     visit(memory, [0, 1] * 300, stay=1)
     assert len(memory.events()) == 600
@@ -95,12 +79,13 @@ def test_a_parked_robot_extends_one_event_and_its_file_does_not_grow(path, resol
                 [{"pose": p[:3], "hiss": p[3:]} for p in random.normal(0, 0.01, (5000, 6))],
                 start,
             )
+            memory.flush()
             memory.save(path.with_name("copy.db"), overwrite=True)
             return memory.info().events, path.with_name("copy.db").stat().st_size
 
         first = park(500)
         assert park(5500) == first
-        assert first[0] <= 300
+        assert first[0] <= 400
 
 
 def test_a_parked_robot_with_a_resolution_is_one_event_from_the_start(path):

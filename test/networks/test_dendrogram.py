@@ -16,7 +16,6 @@ from sdrn_memory.networks.hierarchy import cut as dendrogram_cut
 from sdrn_memory.networks.hierarchy import links as dendrogram_links
 from sdrn_memory.networks.hierarchy.box_tree import tree_over
 from sdrn_memory.networks.hierarchy.dendrogram import warm_up
-from sdrn_memory.networks.quadratic.kernels import SHARPNESS
 
 every_model = pytest.mark.parametrize("model", MODELS, ids=list(MODELS))
 with_and_without = pytest.mark.parametrize("given_samples", [True, False])
@@ -59,7 +58,8 @@ def test_every_level_gives_the_papers_equivalent_sets(seed, size, used):
     net.learn_many({"x": rows})
     rows = rows[:used]
     energies = []
-    for neuron in net.state().rows[:, SHARPNESS : -2 * size]:
+    # A stored neuron ends in s, b, W and its box.
+    for neuron in net.state().rows[:, -1 - size * (size + 3) : -2 * size]:
         s, b, w = neuron[0], neuron[1 : 1 + size], neuron[1 + size :].reshape(size, size)
         energies.append(s**2 * ((rows @ w.T - b) ** 2).sum(axis=1))
     linkage = net.dendrogram({"x": rows}).linkage

@@ -22,7 +22,7 @@ from sdrn_memory.memory.storage.rows import CELL, COUNT, ID, features_of, no_row
 from sdrn_memory.networks import Network, Step
 
 _SAMPLES_BETWEEN_MEASURES = 512
-_TIMES_TO_BE_SURE = 6
+_TIMES_AS_MANY_IN_DOUBT = 6
 _NO_CATEGORY = -2
 
 
@@ -93,7 +93,7 @@ class Recorder:
         ):  # fmt: skip
             return None
         self._latest.append(ended := self._rows[1:].copy())
-        if len(self._latest) >= NOISE_EVENTS:
+        if not len(self._latest) % NOISE_EVENTS:
             self._look_for_noise()
         return ended
 
@@ -134,7 +134,7 @@ class Recorder:
             record["turns"] = sees and record["size"] - record["measured"] in (2, 4, 6)
 
     def _start_afresh(self) -> None:
-        self._until_measure, self._latest, self._times_found = 0, [], 0
+        self._until_measure, self._latest = 0, []
         self._allow_for(NO_NOISE)
 
     def _measure(self) -> None:
@@ -156,13 +156,14 @@ class Recorder:
             self._states["category"] = categories[-1]
 
     def _look_for_noise(self) -> None:
-        rows, self._latest = np.concatenate(self._latest), []
+        rows = np.concatenate(self._latest)
         categories = self._network.categories_of(rows[:, CELL])
         noise = noise_in(rows, categories, self._channels, self._per_column.least)
-        self._times_found = max(0, self._times_found + (-1 if noise is NO_NOISE else 1))
-        self._allow_for(
-            NO_NOISE if noise.doubtful and self._times_found < _TIMES_TO_BE_SURE else noise
-        )
+        if noise.doubtful and len(rows) < _TIMES_AS_MANY_IN_DOUBT * NOISE_EVENTS:
+            noise = NO_NOISE
+        else:
+            self._latest = []
+        self._allow_for(noise)
 
     def _allow_for(self, noise: Noise) -> None:
         limits, least, most, squared_steps, _ = self._per_column

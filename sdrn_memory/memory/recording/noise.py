@@ -26,13 +26,14 @@ from sdrn_memory.memory.storage.rows import CELL, COUNT, features_of
 # Noise reaches this many standard deviations, and is no more correlated in time than this.
 _DEVIATIONS = 4.0
 _MOST_CORRELATION = 0.25
+_MOST_KURTOSIS = 5.0  # A Gaussian has 3.
 
 
 class Noise(NamedTuple):
     """Each column's mean squared step, and for each channel how many times that a step may be.
 
     `wavering` has a cell of each category among which the noise moves the robot. `doubtful`
-    noise is loud in a `vector`, which has no scale to tell it from data in no order.
+    noise is in a `vector`, which has no scale to tell it from data in no order.
     """
 
     squared_steps: Floats | float
@@ -76,11 +77,11 @@ def noise_in(rows: Ints, categories: Ints, channels: Records, limits: Floats) ->
         if np.isnan(reaches[number]) or (loud and things):
             return NO_NOISE
         squared_steps[place] = squares.mean() if kind == EMBEDDING else squares
-        doubtful |= loud and kind == VECTOR
+        doubtful |= kind == VECTOR and reaches[number] > 0
     return Noise(squared_steps, reaches, tuple(cells.values()) if len(cells) > 1 else (), doubtful)
 
 
-def _white_noise(values: Floats, limits: Floats, each_counts: bool) -> tuple[Floats, float, bool]:
+def _white_noise(values: Floats, limits: Floats, is_scan: bool) -> tuple[Floats, float, bool]:
     """Each dimension's mean squared step; the reach; and whether the dimensions vary on their own.
 
     The reach is 0 if all is still, and NaN if the values go somewhere.
@@ -88,7 +89,7 @@ def _white_noise(values: Floats, limits: Floats, each_counts: bool) -> tuple[Flo
     steps = np.diff(values, axis=0)
     moved = steps.any(axis=1)
     departures = (values - values[:1]) ** 2 / limits
-    beyond = (departures if each_counts else departures.mean(axis=1)) > 1
+    beyond = (departures if is_scan else departures.mean(axis=1)) > 1
     if 4 * np.count_nonzero(moved) < NOISE_EVENTS or not beyond.any():
         return np.zeros(len(limits)), 0.0, True
     values, steps = values[1:][moved], steps[moved]
@@ -103,7 +104,11 @@ def _white_noise(values: Floats, limits: Floats, each_counts: bool) -> tuple[Flo
     lengths = products.diagonal()
     # The mean squared cosine of independent steps is 1 over their degrees of freedom.
     freedom = max(1, lengths.mean() ** 2 / (products[np.triu_indices(len(steps), 2)] ** 2).mean())
-    reach = float(1 + _DEVIATIONS / np.sqrt(1 if each_counts else min(freedom, len(limits)))) ** 2
-    if not lengths.max() <= reach * np.median(lengths):  # A wild reading is no measure of noise.
+    reach = float(1 + _DEVIATIONS / np.sqrt(1 if is_scan else min(freedom, len(limits)))) ** 2
+    # Wild readings and heavy tails are no measure of noise. But a beam may flicker between ranges.
+    powers = steps**2
+    fourths = (powers**2).sum(axis=0) @ np.count_nonzero(powers, axis=0)
+    kurtosis = fourths / (powers.sum(axis=0) ** 2).sum()
+    if not (lengths.max() <= reach * np.median(lengths) if is_scan else kurtosis <= _MOST_KURTOSIS):
         return squares, np.nan, False
     return squares, reach, 2 * freedom > shares.sum() ** 2 / (shares @ shares)
