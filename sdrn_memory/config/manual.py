@@ -6,6 +6,7 @@ from typing import Any
 from sdrn_memory.config.declaration import Declaration
 from sdrn_memory.config.keys import CHANNEL, GENERAL
 
+_TYPES = {bool: "boolean", float: "number", str: "text"}
 _PAGE = """\
 # Settings
 
@@ -16,29 +17,26 @@ One ROS parameter file serves the node (`params_file:=`) and `sdrn-memory learn`
 ```yaml
 /**:
   ros__parameters:
-    vigilance: 0.9
     storage: {{directory: /data/memory}}
     channels:
-      pose: {{topic: odom, weight: 2, fields: [pose.pose.position.x, pose.pose.position.y]}}
+      pose: {{tf: [map, base_link], weight: 2}}
       scan: {{topic: scan}}
 ```
 
-A dot in a key below is one level of nesting. A wrong key or value stops the start with a message
-that names it. Settings marked *live* can be changed with `ros2 param set` while the node runs.
+A dot is one level of nesting. A wrong key or value stops the start, naming itself and its file.
+Under `/**`, a key unlike any of these is left to other nodes. *Live* settings follow
+`ros2 param set`. `use_sim_time` and `qos_overrides` work as usual.
 
-ROS wants the items of a list to be of one type: write `[0.5, 1.0]`, not `[0.5, 1]`, and put `"y"`
-and `"n"` in quotes. Inside a `[...]` list, a path with brackets needs quotes too: `["data[0:3]"]`.
+ROS wants a list's items to be of one type: `[0.5, 1.0]`, `["x", "y"]`, `["data[0:3]"]`.
 
 ## General
 
 {general}
 
-ROS's own `use_sim_time` and `qos_overrides` work as in any node.
-
 ## Channels
 
-These keys go under `channels.<name>`. [Inputs](inputs.md) explains how a message becomes a vector,
-and how channels of different rates become one sample.
+These go under `channels.<name>`, and [Inputs](inputs.md) explains them. A channel needs only
+`topic` or `tf`.
 
 {channel}
 """
@@ -53,10 +51,19 @@ def _table(declarations: Mapping[str, Declaration]) -> str:
     rows = ["| Key | Default | Allowed | Meaning |", "|---|---|---|---|"]
     for key, each in declarations.items():
         live = " *live*" if each.changeable else ""
-        only = f"Model `{'` or `'.join(each.models)}` only. " if each.models else ""
-        default = _as_yaml(each.default)
-        rows.append(f"| `{key}`{live} | {default} | {each.allowed} | {only}{each.meaning} |")
+        only = f"For `{'`, `'.join(each.models)}`. " if each.models else ""
+        rows.append(
+            f"| `{key}`{live} | {_as_yaml(each.default)} | {_allowed(each)} | {only}{each.meaning} |"
+        )
     return "\n".join(rows)
+
+
+def _allowed(each: Declaration) -> str:
+    words = ", ".join(each.choices) or str(each.bounds or "").replace("<= ", "≤").replace(
+        ">= ", "≥"
+    )
+    words = words.replace("> ", ">").replace(" and ", ", ") or _TYPES[each.type]
+    return words + "; or a list" * each.many
 
 
 def _as_yaml(value: Any) -> str:

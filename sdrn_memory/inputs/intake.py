@@ -4,22 +4,18 @@ import copy
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from functools import partial
+from typing import Any
 
 from sdrn_memory.core.limits import LATEST, SECOND
-from sdrn_memory.inputs.encoders.encoder import Context, Encoder
+from sdrn_memory.inputs.election import FIRM_SUPPORT, Candidate, Challenge, Message, elect, fits
+from sdrn_memory.inputs.encoders.encoder import BAD_MESSAGE, Context, Encoder
 from sdrn_memory.inputs.encoders.fields import FieldError, field_names
 from sdrn_memory.inputs.encoders.message_types import PLAIN_TYPES, short_type
 from sdrn_memory.inputs.encoders.registry import encoder_for
-from sdrn_memory.inputs.layout import Layout
+from sdrn_memory.inputs.layout import Layout, Stored
 from sdrn_memory.inputs.options import CAMERA, WORDS, Vector
 
-BAD_MESSAGE = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError)
-# A new channel's shape is decided by this many like messages, or by those of its first second.
-_QUORUM = 3
-_FIRST_SECOND = SECOND
-# Until this many messages have borne it out, `_QUORUM` times as many in a row overturn it.
-_FIRM_SUPPORT = 5
 _MAX_EARLY_MESSAGES = 10_000
 
 
@@ -98,12 +94,6 @@ class Intake:
         self.report(f"message on {self.topic} skipped: {why}")
 
 
-class _Message(NamedTuple):
-    message: Any
-    type: str
-    received: int
-
-
 class _Reader:
     """The encoder for one of a topic's types, and the frames that it last found good."""
 
@@ -127,12 +117,11 @@ class TopicIntake(Intake):
         super().__init__(layout)
         self._timeout, self._live, self._on_change = timeout, live, on_change
         self._readers: dict[str, _Reader] = {}
-        self._early: list[_Message] = []
-        self._rival: Encoder | None = None
-        self._rival_votes = 0
+        self._early: list[Message] = []
+        self._challenge = Challenge(partial(self._make, afresh=True))
         self._on_trial = "support" in layout.stored
         with suppress(FieldError):  # So that no sample waits for a camera's first message.
-            known = short_type(self.source.type) or layout.stored.get("type", "")
+            known = short_type(self.source.type) or layout.last_type
             if (kind := encoder_for(self.source, known).kind) in (CAMERA, WORDS):
                 self.kind = kind
 
@@ -144,45 +133,40 @@ class TopicIntake(Intake):
         """Handle one message, received at `now`; None stands for one that was unreadable."""
         self.received += 1
         self.heard = now
-        reader = self._readers.get(message_type)
         if message is None:
             self.reject(f"it cannot be decoded as {message_type}")
-        elif (
-            self._on_trial
-            and not self._early
-            and self._overturns(_Message(message, message_type, now))
-        ):
-            self._start_afresh(_Message(message, message_type, now))
-        elif reader is None or self._early:
-            self._early.append(_Message(message, message_type, now))
+            return
+        if self._on_trial and not self._early:
+            self._try(Message(message, message_type, now))
+        reader = self._readers.get(message_type)
+        if reader is None or self._early:
+            self._early.append(Message(message, message_type, now))
             self.settle(now)
         else:
             self._read(reader, message, now)
 
     def settle(self, now: int | None) -> None:
         """Make an encoder from the waiting messages, once they suffice."""
-        early = self._early
-        if not early:
-            return
-        is_last_chance = now is None or len(early) >= _MAX_EARLY_MESSAGES
-        waited = None if is_last_chance else cast(int, now) - early[0].received
-        while not self.layout.stored:
+        early, waited = self._early, LATEST
+        if now is not None and 0 < len(early) < _MAX_EARLY_MESSAGES:
+            waited = now - early[0].received
+        while early and not self.layout.stored:
             count = len(early)
-            if not self._decide(waited) and len(early) in (0, count):
+            self._decide(waited)
+            if not self.layout.stored and len(early) == count:
                 return
         while early:
-            message, message_type, received = early[0]
+            each = early[0]
             try:
-                if message_type not in self._readers:
-                    encoder = self._make(early[0], waited)
-                    if encoder is None:
+                if each.type not in self._readers:
+                    if self._must_wait(each, waited):
                         return
-                    self._adopt(encoder, early[0])
+                    self._adopt(Candidate(self._make(each), each))
             except BAD_MESSAGE as error:
                 self._reject_early(0, error)
             else:
                 del early[0]
-                self._read(self._readers[message_type], message, received)
+                self._read(self._readers[each.type], each.message, each.received)
 
     def _read(self, reader: _Reader, message: Any, received: int) -> None:
         stamp = None
@@ -210,79 +194,57 @@ class TopicIntake(Intake):
         if was_unknown:
             self._on_change()
 
-    def _decide(self, waited: int | None) -> bool:
-        """Adopt a new channel's shape, if the latest messages agree on it or time is up."""
+    def _decide(self, waited: int) -> None:
+        """Adopt a new channel's shape, if the early messages can decide it."""
         early = self._early
         try:
-            encoder = self._make(early[-1], waited)
+            if self._must_wait(early[-1], waited):
+                return
+            winner = elect(early, Candidate(self._make(early[-1]), early[-1]), self._make, waited)
+            if winner is None:
+                return
+            encoder, support = winner.encoder, FIRM_SUPPORT
+            if self.layout.channel.size is None and encoder.columns:
+                support = min(max(winner.votes(early), 1), support)
+            self._adopt(winner, facts=encoder.context.facts, support=support)
         except BAD_MESSAGE as error:
             self._reject_early(-1, error)
-            return False
-        if encoder is None:
-            return False
-        example = early[-1]
-        if encoder.is_guess:
-            latest = early[-_QUORUM:]
-            agreed = self._votes(encoder, latest) == _QUORUM and not encoder.is_partial
-            if not agreed and waited is not None and waited < _FIRST_SECOND:
-                return False
-            # Of the messages that would decide alike, the first gives the origin and the like.
-            candidates = [(self._make(each, None), each) for each in early[:_QUORUM] + latest]
-            encoder, example = max(
-                cast(list[tuple[Encoder, _Message]], candidates),
-                key=lambda each: self._votes(each[0], latest if agreed else early),
-            )
-        support = _FIRM_SUPPORT
-        if self.layout.channel.size is None and encoder.columns:
-            support = min(max(self._votes(encoder, early[-100:]), 1), support)
-        try:
-            self._adopt(encoder, example, facts=encoder.context.facts, support=support)
-        except BAD_MESSAGE as error:
-            self._reject_early(-1, error)
-            return False
-        self._on_trial = bool(encoder.columns)
-        return True
+        else:
+            self._on_trial = bool(encoder.columns)
 
-    def _votes(self, encoder: Encoder, messages: list[_Message]) -> int:
-        votes = 0
-        for each in messages:
-            with suppress(*BAD_MESSAGE):
-                votes += short_type(each.type) == encoder.context.type and encoder.fits(
-                    each.message
-                )
-        return votes
+    def _must_wait(self, example: Message, waited: int) -> bool:
+        context = self._context(example, self.layout.stored)
+        return waited < encoder_for(self.source, context.type).patience(context)
 
-    def _make(self, example: _Message, waited: int | None, afresh: bool = False) -> Encoder | None:
-        """None if the encoder wants to see more messages first."""
+    def _make(self, example: Message, afresh: bool = False) -> Encoder:
+        context = self._context(example, {} if afresh else self.layout.stored)
+        return encoder_for(self.source, context.type)(context, example.message)
+
+    def _context(self, example: Message, stored: Stored) -> Context:
         message_type = short_type(example.type)
-        stored = {} if afresh else dict(self.layout.stored)
         is_own_type = stored.get("type") == message_type
-        facts = copy.deepcopy(self.layout.stored.get("facts", {})) if is_own_type else {}
+        facts = copy.deepcopy(stored.get("facts", {})) if is_own_type else {}
 
         def keep_facts() -> None:
             reader = self._readers.get(example.type)
             if reader and reader.encoder.context.facts is facts:
                 self.layout.update(facts=facts)
 
-        early = [each.message for each in self._early or [example] if each.type == example.type]
-        context = Context(
-            self.source,
-            message_type,
-            early,
-            facts,
-            stored if is_own_type or "model" in stored else {},
-            keep_facts,
-            self.report,
-            lambda: self.heard or 0,
-            self._timeout,
-            self._live,
+        return Context(
+            source=self.source,
+            type=message_type,
+            early=[each.message for each in self._early or [example] if each.type == example.type],
+            facts=facts,
+            layout=dict(stored) if is_own_type or "model" in stored else {},
+            keep_facts=keep_facts,
+            report=self.report,
+            now=lambda: self.heard or 0,
+            timeout=self._timeout,
+            live=self._live,
         )
-        encoder_type = encoder_for(self.source, message_type)
-        if waited is not None and waited < encoder_type.patience(context):
-            return None
-        return encoder_type(context, example.message)
 
-    def _adopt(self, encoder: Encoder, example: _Message, **keys: Any) -> None:
+    def _adopt(self, candidate: Candidate, **keys: Any) -> None:
+        encoder, example = candidate
         message_type = encoder.context.type
         self.layout.adopt(message_type, encoder.kind, encoder.columns, encoder.resolution, **keys)
         self._readers[example.type] = _Reader(encoder, example.message)
@@ -299,41 +261,33 @@ class TopicIntake(Intake):
         self.misconfigured = isinstance(error, FieldError) and not self._readers
         self.reject(error, count - len(early))
 
-    def _overturns(self, each: _Message) -> bool:
+    def _try(self, each: Message) -> None:
         """Count a message for or against a shape that few have borne out, or that is partial."""
-        support, reader = self.layout.stored["support"], self._readers.get(each.type)
-        is_firm = support >= _FIRM_SUPPORT
+        stored, reader = self.layout.stored, self._readers.get(each.type)
+        support = stored["support"]
         try:
-            if is_firm:
+            if support >= FIRM_SUPPORT:
                 self._on_trial = not reader or reader.encoder.is_partial
-                fits = not (reader and reader.encoder.has_more(each.message))
+                is_borne_out = not (reader and reader.encoder.has_more(each.message))
             else:
-                fits = reader.encoder.fits(each.message) if reader else self._is_alike(each)
-            if fits:
-                self._rival = None
-            elif self._rival and self._votes(self._rival, [each]):
-                self._rival_votes += 1
-            else:
-                self._rival, self._rival_votes = self._make(each, None, afresh=True), 1
+                encoder = reader.encoder if reader else self._make(each)
+                is_borne_out = self.layout.suits(encoder) and fits(
+                    encoder, stored["frame_id"], each
+                )
+                self.layout.update(support=support + is_borne_out)
+            is_overturned = not is_borne_out and self._challenge.wins(each, support)
         except BAD_MESSAGE:
-            return False
-        if fits and not is_firm:
-            self.layout.update(support=support + 1)
-        return not fits and self._rival_votes >= _QUORUM * support and self.layout.memory.learning
+            return
+        if is_borne_out:
+            self._challenge.end()
+        elif is_overturned and self.layout.memory.learning:
+            self._start_afresh()
 
-    def _is_alike(self, each: _Message) -> bool:
-        encoder = cast(Encoder, self._make(each, None))
-        try:
-            self.layout.check(encoder.context.type, encoder.kind, encoder.columns)
-        except FieldError:
-            return False
-        return encoder.fits(each.message)
-
-    def _start_afresh(self, first: _Message) -> None:
+    def _start_afresh(self) -> None:
         kept_as = self.layout.set_aside()
         self.report(
             f"the first messages on {self.topic} were unlike those that follow, so the channel "
             f"starts afresh; what they gave is kept as {kept_as}"
         )
-        self._readers, self._early, self._rival, self._on_trial = {}, [first], None, False
-        self.settle(first.received)
+        self._readers, self._on_trial = {}, False
+        self._challenge.end()

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, cast
 
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.inputs.camera import check_model
+from sdrn_memory.inputs.encoders.encoder import Encoder
 from sdrn_memory.inputs.encoders.fields import FieldError
 from sdrn_memory.inputs.encoders.message_types import KNOWN_TYPES, PLAIN_TYPES, TF_POSE, quantity
 from sdrn_memory.inputs.options import CAMERA, Source
@@ -44,13 +45,16 @@ class Layout:
 
     Attributes:
         stored: Empty until the channel's first messages have been adopted.
+        last_type: The type of its messages when the memory was last used, or "".
     """
 
     def __init__(
         self, source: Source, memory: Memory, on_problem: Callable[[str, str], None]
     ) -> None:
         self.source, self.memory, self.on_problem = source, memory, on_problem
-        self.stored = cast(Stored, memory.layouts.get(source.name, {}))
+        stored = cast(Stored, memory.layouts.get(source.name, {}))
+        self.last_type = stored.get("type", "")
+        self.stored: Stored = stored if self.channel.size else {}  # Without values, no meaning.
         self._check_settings()
 
     @property
@@ -135,6 +139,14 @@ class Layout:
         size, old_size = sum(n for _, n in columns) * len(self.source.reduce), self.channel.size
         if kind != CAMERA and old_size not in (None, size):
             raise FieldError(f"it gives {size} values, but the memory has {old_size}; {_GO_ON}")
+
+    def suits(self, encoder: Encoder) -> bool:
+        """Whether `check` lets its values pass."""
+        try:
+            self.check(encoder.context.type, encoder.kind, encoder.columns)
+        except FieldError:
+            return False
+        return True
 
     def _shaping_settings(self) -> dict[str, Any]:
         source = self.source

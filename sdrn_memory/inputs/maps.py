@@ -1,12 +1,12 @@
 """Decides when a place's coordinates have a new origin, as odometry's have after a restart."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from sdrn_memory.core.frames import is_odometry
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.core.pose import heading
 from sdrn_memory.inputs.layout import Layout, Stored
@@ -20,7 +20,6 @@ _BRISK = 2.0  # m/s, which any robot may reach between two samples.
 _FASTEST = 70.0  # m/s
 _LONGEST_DROPOUT = 30 * SECOND
 _OPENING_SAMPLES = 100
-_FIXED_FRAME = re.compile(r"map|earth|world|utm|^$")
 
 
 class _Fix(NamedTuple):
@@ -172,11 +171,8 @@ class MapKeeper:
 
 
 def _may_restart(layout: Layout) -> bool:
-    """By REP 105, odom starts again at each boot. Odometry in a frame of its own may as well."""
-    frame = layout.stored.get("frame_id", "").lower()
-    is_odometry = layout.stored.get("type") == "nav_msgs/Odometry"
-    in_odometry_frame = "odom" in frame or (is_odometry and not _FIXED_FRAME.search(frame))
-    return in_odometry_frame and not layout.source.same_origin
+    frame, message_type = layout.stored.get("frame_id", ""), layout.stored.get("type", "")
+    return is_odometry(frame, message_type) and not layout.source.same_origin
 
 
 def _description(stored: Stored) -> str:

@@ -49,7 +49,7 @@ class Pipeline:
         self._intakes: list[Intake] = []
         for layout in self._layouts:
             if layout.source.tf:
-                self._intakes.append(self._tf.add(layout))
+                self._intakes.append(self._tf.add(layout, self._arrange))
             else:
                 of_topic = TopicIntake(layout, sampling.timeout_ns, live, self._arrange)
                 self._takers[layout.source.name] = of_topic.take
@@ -115,8 +115,6 @@ class Pipeline:
         self._flush_samples(LATEST)
         self._outlet.frames.finish()
         self._outlet.run_marks(LATEST)
-
-    close = finish
 
     def status(self) -> dict[str, ChannelStatus]:
         """How each channel is doing, as of the last tick."""

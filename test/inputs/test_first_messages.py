@@ -37,6 +37,16 @@ def test_sizes_that_never_agree_do_not_pile_up_channels(convert):
     assert names(result) == ["c"]
 
 
+def test_a_wrong_first_frame_is_overturned(convert):
+    result = convert(odometry(None, 0, frame="laser"), *[odometry(None, 0, frame="map")] * 10)
+    assert (len(result.samples), result.memory.layouts["c"]["frame"]) == (9, "map")
+
+
+def test_a_channel_that_gave_no_values_may_become_anything(make, convert):
+    convert(make("sensor_msgs/Image", encoding="16UC1"))
+    assert convert(feature(None, 1), fields="values", resume=True).values("c") == [[1]]
+
+
 def test_an_empty_frame_decides_nothing(convert):
     result = convert(*(odometry(None, 0, frame=frame) for frame in ("", "map", "", "map", "odom")))
     assert (len(result.samples), result.memory.layouts["c"]["frame"]) == (4, "map")
@@ -72,6 +82,7 @@ def test_two_types_that_measure_the_same_may_share_a_topic(make, convert):
 def test_a_first_message_of_another_type_is_overturned(make, convert):
     result = convert(make("std_msgs/Bool"), *[odometry(None, 5, make=make)] * 10)
     assert result.firsts("c")[-8:] == [5] * 8
+    assert next(c for c in result.memory.network.channels if c.name == "c").kind == "place"
 
 
 def test_channels_may_be_added_retired_and_listed_again(rig):

@@ -94,6 +94,11 @@ def test_frames_with_a_robots_name_are_suggested(rig):
     assert result.status("pose").misconfigured
 
 
+def test_a_misspelt_frame_can_be_corrected(rig):
+    rig({"pose": {"tf": ["map", "base_lnk"]}}).play(driving(0, 1) + localised(0, 1))
+    assert len(rig(POSE, resume=True).play(driving(0, 1) + localised(0, 1)).samples) == 20
+
+
 def test_a_namespaces_tf_is_preferred_and_shared():
     flat = {f"channels.{c}.tf": ["map", c] for c in "ab"} | {"channels.c.tf": ["map", "c"]}
     topics = build.topics(Settings.from_parameters(flat | {"channels.c.topic": "/r2/tf"}))
@@ -169,7 +174,7 @@ def test_a_memory_made_from_a_pose_topic_goes_on_with_tf(rig):
 def test_a_lidars_mounting_is_stored(rig, make, turn, mount, place):
     static = tf_message(make, 0, ("base_link", "laser", (0.1, 0, 0.3), turn))
     scan = laser_scan(make, [1, 2], stamp=START, header__frame_id="laser")
-    pose = driving(0, 1) if place else [(START, "pose", odometry(START, 0))]
+    pose = driving(0, 1) + localised(0, 1) if place else [(START, "pose", odometry(START, 0))]
     result = rig({"pose": place, "scan": {}})
     result.play([(START, "/tf_static", static), (START, "scan", scan), *pose])
     assert result.memory.layouts["scan"]["mount"] == approx(mount)

@@ -24,6 +24,7 @@ from sdrn_memory.inputs.encoders.fields import (
 from sdrn_memory.inputs.encoders.message_types import KNOWN_TYPES, MessageType, kind_of
 from sdrn_memory.inputs.options import Source, Vector
 
+BAD_MESSAGE = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError)
 _IN_A_FRAME = re.compile(r"(^|\.)(pose|position|point|translation)\b")
 _IN_A_POSE = re.compile(r"(.*?)\b(position|translation)\b")
 _SIBLINGS = {"position": "orientation", "translation": "rotation"}

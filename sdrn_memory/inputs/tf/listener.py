@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from sdrn_memory.core.limits import LATEST
-from sdrn_memory.inputs.intake import BAD_MESSAGE
+from sdrn_memory.inputs.encoders.encoder import BAD_MESSAGE
 from sdrn_memory.inputs.layout import Layout
 from sdrn_memory.inputs.options import Sampling
 from sdrn_memory.inputs.tf.buffer import TransformBuffer
@@ -34,10 +34,10 @@ class TfListeners:
             self.takers[static_key] = partial(_take, *tree, True)
         self._unmounted = list(layouts)
 
-    def add(self, layout: Layout) -> TfIntake:
+    def add(self, layout: Layout, on_change: Callable[[], None]) -> TfIntake:
         """Start a channel of poses."""
         buffer, intakes = self._trees[tf_keys(layout.source)[0]]
-        intakes.append(TfIntake(layout, self._sampling, buffer))
+        intakes.append(TfIntake(layout, self._sampling, buffer, on_change))
         return intakes[-1]
 
     def find_mounts(self) -> None:

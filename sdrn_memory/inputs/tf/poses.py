@@ -1,6 +1,8 @@
 """A channel whose value is one frame's pose in another, at whatever time a sample is made."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from sdrn_memory.core.limits import SECOND
@@ -48,7 +50,13 @@ class PoseHistory(NamedTuple):
 class TfIntake(Intake):
     """Delivers a `PoseHistory` whenever every link of the chain has got further in time."""
 
-    def __init__(self, layout: Layout, sampling: Sampling, buffer: TransformBuffer) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        sampling: Sampling,
+        buffer: TransformBuffer,
+        on_change: Callable[[], None],
+    ) -> None:
         super().__init__(layout)
         source = layout.source
         self._fixed, self._body = (frame.lstrip("/") for frame in source.tf or ())
@@ -61,20 +69,17 @@ class TfIntake(Intake):
         self._progressed: int | None = None
         self._complained = self._has_delivered = self._is_constant = False
         self._moving: list[Link] = []
-        paths = _paths(source.name, source.fields or TF_POSE.fields)
-        self._picks = [index for path in paths for index in _VALUES[path]]
+        self._on_change = on_change
+        self._paths = _paths(source.name, source.fields or TF_POSE.fields)
+        self._columns = [[path, len(_VALUES[path])] for path in self._paths]
+        self._picks = [index for path in self._paths for index in _VALUES[path]]
+        self.kind = TF
         layout.check_tf(self._fixed, self._body)
         try:
-            layout.adopt(
-                TF_TYPE,
-                kind_of(TF_POSE.kind, paths, source.reduce),
-                [[path, len(_VALUES[path])] for path in paths],
-                [TF_POSE.resolution(path) for path in paths for _ in _VALUES[path]],
-            )
+            layout.check(TF_TYPE, TF, self._columns)
+            replace(layout.channel, size=len(self._picks))
         except ValueError as error:
             raise ValueError(f"channels.{source.name}.tf: {error}") from None
-        layout.update(frame_id=self._fixed, frame=self._fixed, child_frame_id=self._body)
-        self.kind = TF
 
     def update(self, now: int, faults: list[tuple[str, str]], static: bool) -> None:
         """Follow the buffer, which has taken a message and refused the `faults` in it."""
@@ -95,6 +100,8 @@ class TfIntake(Intake):
             # AMCL dates its link ahead, and means it to hold from the present until then.
             self._since = min(max((link.stamps[0] for link in self._moving), default=0), stamp or 0)
         self._stamp, self._progressed = stamp, now
+        if not self._has_delivered:
+            self._adopt()
         self._has_delivered, self.misconfigured = True, False
         self._is_constant = stamp is None and static
         gap = self._sampling.wait_ns
@@ -119,6 +126,14 @@ class TfIntake(Intake):
     def why_silent(self, now: int, timeout: int) -> str:
         is_stuck = self._progressed is None or now - self._progressed > timeout
         return self._missing_link() if is_stuck and not self._is_constant else ""
+
+    def _adopt(self) -> None:
+        """Not before the first pose, or a misspelt frame would be the memory's for ever."""
+        kind = kind_of(TF_POSE.kind, self._paths, self.source.reduce)
+        resolution = [TF_POSE.resolution(path) for path in self._paths for _ in _VALUES[path]]
+        self.layout.adopt(TF_TYPE, kind, self._columns, resolution)
+        self.layout.update(frame_id=self._fixed, frame=self._fixed, child_frame_id=self._body)
+        self._on_change()
 
     def _missing_link(self) -> str:
         buffer, fixed, body = self._buffer, self._fixed, self._body
