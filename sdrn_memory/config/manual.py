@@ -27,7 +27,8 @@ A dot is one level of nesting. A wrong key or value stops the start, naming itse
 Under `/**`, a key unlike any of these is left to other nodes. *Live* settings follow
 `ros2 param set`. `use_sim_time` and `qos_overrides` work as usual.
 
-ROS wants a list's items to be of one type: `[0.5, 1.0]`, `["x", "y"]`, `["data[0:3]"]`.
+A key marked (list) takes one value or several. ROS wants these to be of one type:
+`[0.5, 1.0]`, `["x", "y"]`, `["data[0:3]"]`.
 
 ## General
 
@@ -63,7 +64,7 @@ def _allowed(each: Declaration) -> str:
         ">= ", "≥"
     )
     words = words.replace("> ", ">").replace(" and ", ", ") or _TYPES[each.type]
-    return words + "; or a list" * each.many
+    return words + " (list)" * each.many
 
 
 def _as_yaml(value: Any) -> str:
