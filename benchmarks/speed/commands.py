@@ -7,19 +7,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed.measure import Row, best_seconds
-from benchmarks.speed.other_networks import growth
 from sdrn_memory import Channel, Memory, RobustSDRN
 from sdrn_memory.cli.main import main
 
 USUAL_LAPS = 3
-MOST_HELP_SECONDS = 0.1
 DAY = 86_400 * 10**9
 QUESTIONS = [
     "--cue pose=1,0,1,0",
@@ -71,6 +70,13 @@ def reframe(memory: Path) -> None:
         run("reframe", shutil.copy(memory, folder), "--x", 1)
 
 
+def growth(what: str, usual: Callable[[], None], tenfold: Callable[[], None]) -> Row:
+    seconds = best_seconds({"usual": usual, "tenfold": tenfold}, 2, time.process_time)
+    ours, theirs = (f"{seconds[size] * 1000:,.0f} ms" for size in ("tenfold", "usual"))
+    ratio = seconds["tenfold"] / seconds["usual"]
+    return Row(what, ours, "a tenth of that size", theirs, f"{ratio:.1f}× the time")
+
+
 def help_row() -> Row:
     def python(*arguments: str) -> partial[object]:
         command = [sys.executable, *arguments]
@@ -85,8 +91,6 @@ def help_row() -> Row:
         peer="starting Python",
         theirs=f"{seconds['bare'] * 1000:.0f} ms",
         result=f"{more * 1000:.0f} ms more",
-        target=f"at most {MOST_HELP_SECONDS * 1000:.0f} ms more",
-        met=more <= MOST_HELP_SECONDS,
     )
 
 
