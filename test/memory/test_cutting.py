@@ -49,6 +49,13 @@ def test_a_place_is_cut_every_step_at_a_pose_that_it_really_had(path, hertz):
     assert np.array_equal([e.features["pose"] for e in events], route[first_samples(events)])
 
 
+@both_rates
+def test_a_robot_that_parks_is_remembered_where_it_stands(path, hertz):
+    route = poses(np.minimum(np.arange(60 * hertz) * 0.3 / hertz, 0.3), 0, 0)
+    events = events_of(path, one_category([PLACE]), {"pose": route}, hertz)
+    assert [event.features["pose"][0] for event in events] == [0, 0.3]
+
+
 @pytest.mark.parametrize("orientation", ["heading", "quaternion", "axes"])
 def test_a_turn_on_the_spot_is_a_new_view_only_to_a_robot_that_sees(path, orientation):
     yaw = np.linspace(0, 2 * np.pi, 360)

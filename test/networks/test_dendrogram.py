@@ -20,7 +20,7 @@ from sdrn_memory.networks.hierarchy.dendrogram import warm_up
 every_model = pytest.mark.parametrize("model", MODELS, ids=list(MODELS))
 with_and_without = pytest.mark.parametrize("given_samples", [True, False])
 
-FINE_VIGILANCE = {"robust": 0.995, "sdrn": 0.97, "quadratic": 0.5}
+FINE_VIGILANCE = {"robust": 0.999, "sdrn": 0.97, "quadratic": 0.5}
 
 
 def learned(model, batch):
@@ -163,9 +163,10 @@ def test_the_tree_of_no_category_or_one(model):
 def test_categories_with_no_channel_in_common_join_at_the_top(model):
     net = MODELS[model]([Channel("a"), Channel("b"), Channel("never")], FINE_VIGILANCE[model])
     rows = scattered(0, 200, 2)
-    early = net.learn_many({"a": rows})
+    net.learn_many({"a": rows})
     net.learn_many({"b": rows})
-    first = set(net.resolve_many(early))
+    table = net.categories()
+    first = set(table.ids[np.isfinite(table.centres["a"][:, 0])])
     cut = net.dendrogram().cut(2)
     assert {category for category, group in cut.items() if group == 0} == first
     linkage = net.dendrogram({"a": rows}).linkage

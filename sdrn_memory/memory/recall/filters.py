@@ -50,8 +50,8 @@ class Filters(TypedDict, total=False):
     marked: bool | None
 
 
-def choose(view: View, filters: Filters) -> Choice:
-    """Check the filters and make them ready for a view."""
+def choose(view: View, filters: Filters, *, indexed: bool = True) -> Choice:
+    """Check the filters and make them ready for a view. Unless `indexed`, they need no kernel."""
     if unknown := filters.keys() - Filters.__annotations__.keys():
         raise ValueError(f"{min(unknown)!r} is no filter: use {list(Filters.__annotations__)}")
     chosen = []
@@ -65,7 +65,8 @@ def choose(view: View, filters: Filters) -> Choice:
     if (near := filters.get("near")) is not None:
         if not isinstance(near, Sequence) or len(near) != 3:
             raise ValueError("near must be (channel, centre, radius)")
-        chosen.append(_by_place(view, channel := view.channel(near[0]), near[1], near[2]))
+        by_place = _by_place(view, channel := view.channel(near[0]), near[1], near[2])
+        chosen.append(by_place if indexed else Filter(by_place.test))
         if channel.kind == "place" and map is None and len(view.maps) > 1:
             chosen.append(in_map(view, view.map))
     if (categories := filters.get("categories")) is not None:

@@ -175,11 +175,12 @@ class Questions:
         if (categories := filters.get("categories")) is not None:
             filters["categories"] = listed(categories)
         with self._view() as view:
-            spans = view.spans_in_order(choose(view, filters))
+            spans = view.spans_in_order(choose(view, filters, indexed=False))
         for span in spans:
             # The file is not held while the caller works.
             with self._view() as view:
-                table = view.table(choose(view, filters).passing(view.between(*span)))
+                choice = choose(view, filters, indexed=False)
+                table = view.table(choice.passing(view.between(*span)))
             if len(table):
                 yield table
 

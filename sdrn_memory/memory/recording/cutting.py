@@ -52,6 +52,7 @@ CHANNEL = np.dtype(
         ("size", np.int64),
         ("measured", np.int64),  # How many leading values the tolerance applies to.
         ("turns", np.bool_),  # Whether the orientation after those counts.
+        ("rested", np.bool_),
         ("seen", np.int64),  # Its samples in this event.
         ("reach", np.float64),  # Noise reaches this many mean squared steps; 0 if there is none.
         ("agreed", np.int64, _SECTORS),  # When each sector of a scan last agreed; or when kept.
@@ -115,8 +116,8 @@ def _turn(x: Floats, kept: Floats) -> float:
 
 
 @inline_kernel
-def _has_lasted(since: int, stamp: int) -> bool:
-    return abs(float(stamp) - float(since)) > LASTING
+def _has_lasted(since: int, stamp: int, times: float = 1.0) -> bool:
+    return abs(float(stamp) - float(since)) > times * LASTING
 
 
 @inline_kernel
@@ -176,6 +177,10 @@ def _differs(channel: Any, x: Floats, features: Floats, columns: PerColumn, stam
     departure = _departure(x[: channel.measured], 1.0, kept, 1.0, limits)
     if channel.turns:
         departure += _turn(x[channel.measured :], kept[channel.measured :]) / STEP**2
+    # Once in a long event, see whether the robot has come to rest short of a whole step.
+    if channel.kind == PLACE and not channel.rested and _has_lasted(channel.agreed[0], stamp, 10.0):
+        channel.rested = True
+        return departure > SLIGHT
     return departure > 1
 
 
@@ -277,7 +282,7 @@ def record_sample(
         for j in range(len(features)):
             features[j] = np.nan
         for channel in channels:
-            channel.seen = 0
+            channel.seen, channel.rested = 0, False
     row[COUNT] += 1
     row[START], row[END] = min(row[START], stamp), max(row[END], stamp)
     _absorb(packed, channels, columns, features, stamp)

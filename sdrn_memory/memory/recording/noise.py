@@ -26,7 +26,7 @@ from sdrn_memory.memory.storage.rows import CELL, COUNT, features_of
 # Noise reaches this many standard deviations, and is no more correlated in time than this.
 _DEVIATIONS = 4.0
 _MOST_CORRELATION = 0.25
-_MOST_KURTOSIS = 5.0  # A Gaussian has 3.
+_MOST_KURTOSIS = 4.0  # A Gaussian has 3.
 
 
 class Noise(NamedTuple):
