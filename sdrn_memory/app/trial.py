@@ -1,7 +1,6 @@
 """Tries a channel's settings on real messages, so that a suggested config is known to work."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,12 +22,13 @@ def try_channel(keys: Mapping[str, Any], messages: Iterable[tuple[str, str, int,
         TemporaryDirectory() as folder,
         build.open_memory(settings, Path(folder, "trial.db")) as memory,
     ):
-        with closing(build.pipeline(settings, memory)) as pipeline:
-            for count, (topic, message_type, received, message) in enumerate(messages):
-                for key in routes[topic]:
-                    pipeline.feed(key, message, message_type, received)
-                if pipeline.samples and count >= _ENOUGH_MESSAGES:
-                    break
+        pipeline = build.pipeline(settings, memory)
+        for count, (topic, message_type, received, message) in enumerate(messages):
+            for key in routes[topic]:
+                pipeline.feed(key, message, message_type, received)
+            if pipeline.samples and count >= _ENOUGH_MESSAGES:
+                break
+        pipeline.finish()
         status = pipeline.status()["trial"]
         if status.misconfigured or not pipeline.samples:
             raise ValueError(status.problem or "it makes no sample")

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from contextlib import closing
 from itertools import chain
 
 from tqdm import tqdm
@@ -57,16 +56,15 @@ def _play(
     earlier = [(topic, kind, files[0].start, message) for topic, kind, _, message in skipped]
     total = sum(n for file in files for stream, n in file.counts.items() if stream.topic in keys)
     messages, count = bag.messages(keys, files), -len(earlier)
-    with (
-        closing(build.pipeline(settings, memory)) as pipeline,
-        tqdm(total=total, unit=" messages", **PROGRESS) as progress,
-    ):
+    pipeline = build.pipeline(settings, memory)
+    with tqdm(total=total, unit=" messages", **PROGRESS) as progress:
         feed = pipeline.feed
         for topic, message_type, received, message in chain(earlier, messages):
             for key in keys[topic]:
                 feed(key, message, message_type, received)
             count += 1
             progress.update()
+    pipeline.finish()
     status = pipeline.status()
     notes = {name: _note(name, each) for name, each in status.items() if each.problem}
     if faults := [note for name, note in notes.items() if status[name].misconfigured]:
