@@ -19,9 +19,10 @@ CORNERS = np.array([[0.0, 0.0], [10.0, 0.0], [10.0, 10.0], [0.0, 10.0]])
 LOOKS = np.eye(4) * 5
 
 
-def network(model="robust", **settings):
+def network(model="robust", kind="vector", **settings):
     """Channels for `corner` and `wander`."""
-    return MODELS[model]([Channel("pose", 2, resolution=0.05), Channel("look", 4)], **settings)
+    channels = [Channel("pose", 2, resolution=0.05, kind=kind), Channel("look", 4)]
+    return MODELS[model](channels, **settings)
 
 
 def corner(index):
@@ -51,9 +52,9 @@ def feed(memory, samples, start=0):
     return [memory.observe((start + i) * SECOND, s).category for i, s in enumerate(samples)]
 
 
-def write_memory(path, count=600, model="robust"):
+def write_memory(path, count=600, model="robust", kind="vector"):
     """A closed memory with episodes, a label and an index."""
-    with Memory.open(path, network(model)) as memory:
+    with Memory.open(path, network(model, kind)) as memory:
         for number, samples in enumerate(np.array_split(wander(count), 3)):
             memory.begin_episode(f"lap {number}")
             category = feed(memory, samples, number * count)[-1]

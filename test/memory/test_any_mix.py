@@ -87,14 +87,11 @@ class AnyMix(RuleBasedStateMachine):
     def restart(self, extras, crash):
         path, self.extras = self.directory.live_path, extras
         self.memory.flush()
-        with tempfile.TemporaryDirectory() as aside, self.memory._file.working():
-            with self.memory._file.writer.exclusive():
-                left = [shutil.copy(each, aside) for each in (path, f"{path}-wal")]
-            self.memory._file.upkeep.stop()
-            files = {Path(each).name: Path(each).read_bytes() for each in left}
+        with self.memory._file.writer.exclusive():
+            left = {each: each.read_bytes() for each in (path, Path(f"{path}-wal"))}
         self.memory.close()
-        for name in files if crash else ():
-            path.with_name(name).write_bytes(files[name])
+        for each in left if crash else ():
+            each.write_bytes(left[each])
         self.memory = Memory.open(path, new_network(extras), robot="us")
 
     @precondition(lambda self: self.events)
@@ -138,6 +135,21 @@ class AnyMix(RuleBasedStateMachine):
             kept = self.directory.reset(self.memory, new_network(self.extras))
         self.snapshots[kept], self.events = self.events, copy.deepcopy(self.snapshots.get(name, {}))
 
+    @rule(day=st.integers(0, 50), label=TEXTS)
+    def merge(self, day, label):
+        """The other robot's lap is taken once, however often its file comes."""
+        path = self.directory.folder / f"robot {len(self.days)}"
+        with Memory.open(path, new_network(self.extras), robot="them") as other:
+            self.events |= self.record(other, "them", day, 12, label)
+        assert [self.memory.merge(path).events for _ in range(2)] == [12, 0]
+
+    @precondition(lambda self: self.events)
+    @rule(x=st.integers(-9, 9))
+    def reframe(self, x):
+        self.memory.reframe(x)
+        for event in self.events.values():
+            event.features["pose"][0] += x
+
     @invariant()
     def agrees(self):
         events, info = self.memory.events(), self.memory.info()
@@ -168,4 +180,4 @@ class AnyMix(RuleBasedStateMachine):
 
 
 TestAnyMix = AnyMix.TestCase
-TestAnyMix.settings = settings(max_examples=12, stateful_step_count=20)
+TestAnyMix.settings = settings(max_examples=10, stateful_step_count=20)

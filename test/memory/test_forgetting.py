@@ -4,7 +4,7 @@ from memory_rig import LOOKS, SECOND, corner, feed, network, plain, traces, visi
 
 from sdrn_memory.memory import History, LockedError, Memory, MemoryDirectory
 from sdrn_memory.memory.storage import database, readers
-from sdrn_memory.networks import MODELS, Channel
+from sdrn_memory.networks import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -89,8 +89,7 @@ def test_what_is_forgotten_leaves_the_index_the_caches_and_the_disk(memory, path
 @pytest.mark.parametrize("kind", ["vector", "place"])
 @pytest.mark.parametrize("by", ["time", "episode", "category"])
 def test_no_file_holds_what_is_forgotten_and_nothing_recognises_it(path, model, kind, by):
-    channels = [Channel("pose", 2, resolution=0.05, kind=kind), Channel("look", 4)]
-    with Memory.open(path, MODELS[model](channels)) as memory:
+    with Memory.open(path, network(model, kind)) as memory:
         feed(memory, wander(300))
         episode = memory.begin_episode()
         category = memory.observe(300 * SECOND, SECRET, words=["xylophone"]).category

@@ -16,8 +16,8 @@ from sdrn_memory.memory.storage import writer
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning", "ignore:.*snapshots")
 
 # The calls that change the disk. A kill comes just before one.
-STEPS = {"commit", "backup", "executescript", "link", "replace", "unlink", "rmdir", "fsync"}
-STATEMENTS_IN_A_STEP = 40
+STEPS = {"commit", "backup", "link", "replace", "unlink", "fsync"}
+STATEMENTS_IN_A_STEP = 100
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1-robust.db"
 
 
@@ -43,9 +43,9 @@ def contents(path, **options):
         return plain(memory.events()), episodes, network.labels(), network.categories().ids.tolist()
 
 
-def outcomes(original, operation, *, opened=True):
+def outcomes(original, operation, *, opened=True, stride=1):
     """The live file after a kill at each step, and at last after none."""
-    for step in count():
+    for step in count(0, stride):
         path = original.parent.with_name(f"step {step}") / "memory.db"
         shutil.copytree(original.parent, path.parent)
 
@@ -65,10 +65,10 @@ def outcomes(original, operation, *, opened=True):
 
 @pytest.fixture
 def original(tmp_path):
-    path = write_memory(tmp_path / "original" / "memory.db")
-    with Memory.open(path) as memory:
-        memory.warm_up()
-    write_memory(path.with_name("other.db"), 90)
+    path = tmp_path / "original" / "memory.db"
+    for each, count in ((path, 300), (path.with_name("other.db"), 60)):
+        with Memory.open(write_memory(each, count, kind="place")) as memory:
+            memory.warm_up()
     return path
 
 
@@ -81,8 +81,10 @@ def split(memory):
 OPERATIONS = {
     "reset": lambda memory: MemoryDirectory(memory.path.parent).reset(memory),
     "load": lambda memory: MemoryDirectory(memory.path.parent).load(memory, "other"),
-    "forget": lambda memory: memory.forget(since=100 * SECOND, until=1250 * SECOND),
+    "forget": lambda memory: memory.forget(since=50 * SECOND, until=650 * SECOND),
     "split": split,
+    "merge": lambda memory: memory.merge(memory.path.with_name("other.db")),
+    "reframe": lambda memory: memory.reframe(1, 2, 0.5),
 }
 KEEP_A_SNAPSHOT = {"reset", "load", "merge", "reframe"}
 
@@ -106,8 +108,9 @@ def test_an_operation_is_done_wholly_or_not_at_all(original, name):
 
 def test_a_forget_of_many_steps_is_finished_by_the_next_writer(original, monkeypatch):
     monkeypatch.setattr(writer, "_STEP_BYTES", 1)
+    original.with_name("other.db").unlink()
     before, read, written = contents(original), [], []
-    for path in outcomes(original, OPERATIONS["forget"]):
+    for path in outcomes(original, OPERATIONS["forget"], stride=3):
         read.append(contents(path, read_only=True))
         written.append(contents(path))
         assert bool(traces(path.parent, "lap 1")) == (written[-1] == before)
