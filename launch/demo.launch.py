@@ -27,12 +27,15 @@ def generate_launch_description() -> LaunchDescription:
                 package="rviz2",
                 executable="rviz2",
                 arguments=["--display-config", str(SHARE / "config" / "demo.rviz")],
+                remappings=[(f"/{name}", f"/{NAMESPACE}/{name}") for name in ("tf", "tf_static")],
                 condition=IfCondition(LaunchConfiguration("rviz")),
             ),
             IncludeLaunchDescription(
                 str(SHARE / "launch" / "memory.launch.py"),
                 launch_arguments=memory_arguments.items(),
             ),
-            Node(package="sdrn_memory", executable="demo_robot", namespace=NAMESPACE),
+            Node(
+                package="sdrn_memory", executable="demo_robot", namespace=NAMESPACE, output="screen"
+            ),
         ]
     )

@@ -1,4 +1,4 @@
-"""Drive a simulated robot past the real node, ask it what it saw, and restart it."""
+"""Let a simulated robot learn a building's rooms, find one, and notice a box."""
 
 import argparse
 import tempfile
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--laps", type=int, default=3, help="laps of the floor plan (default: 3)")
+    parser.add_argument("--laps", type=int, default=2, help="laps to learn in (default: 2)")
     parser.add_argument(
         "--output",
         type=Path,

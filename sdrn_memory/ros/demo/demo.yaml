@@ -1,13 +1,6 @@
-# The simulated robot of the demo.
+# The README's config, as it stands.
 /**:
   ros__parameters:
-    vigilance: 0.97
     channels:
-      pose:
-        topic: odom
-        weight: 2
-        fields: [pose.pose.position.x, pose.pose.position.y]
-      scan:
-        topic: scan
-      appearance:
-        topic: appearance
+      pose: {tf: [map, base_link]}
+      scan: {topic: scan}

@@ -1,70 +1,69 @@
-"""A small simulated world for the demo: four rooms, and what a robot senses in them."""
+"""A simulated building: six rooms with doors on a corridor, and a lidar's view of it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
 
-# x0, y0, x1, y1 in metres: the outer walls, the inner ones with their doors, and some furniture.
-WALLS = np.array(
-    [
-        *([0, 0, 12, 0], [12, 0, 12, 8], [12, 8, 0, 8], [0, 8, 0, 0]),
-        *([5, 0, 5, 1.3], [5, 2.7, 5, 5.3], [5, 6.7, 5, 8]),
-        *([0, 4, 1.3, 4], [2.7, 4, 9.3, 4], [10.7, 4, 12, 4]),
-        *([7, 0.8, 9, 0.8], [6.5, 7.2, 8, 7.2], [0.6, 5, 0.6, 7]),
+Point = tuple[float, float]
+
+# The middle of each room, in metres. Its door is in line with that, on the corridor.
+ROOMS: dict[str, Point] = {
+    "dock": (2.25, 2.0),
+    "store": (6.75, 2.0),
+    "workshop": (11.25, 2.0),
+    "lab": (11.25, 8.0),
+    "office": (6.75, 8.0),
+    "kitchen": (2.25, 8.0),
+}
+CORRIDOR_Y = 5.0
+DOOR_WIDTH = 1.0
+WALL_THICKNESS = 0.12
+
+
+def door_x(x: float) -> float:
+    """Where the nearest doors are, along the corridor."""
+    return min((middle for middle, _ in ROOMS.values()), key=lambda middle: abs(middle - x))
+
+
+def rectangle(x0: float, y0: float, x1: float, y1: float) -> Floats:
+    """Its four sides, each as x0, y0, x1, y1."""
+    corners = [(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)]
+    return np.array([(*start, *end) for start, end in pairwise(corners)])
+
+
+def box(x: float, y: float, side: float = 0.5) -> Floats:
+    """The sides of a box that is centred there."""
+    return rectangle(x - side / 2, y - side / 2, x + side / 2, y + side / 2)
+
+
+def _walls() -> Floats:
+    doors = sorted({x for x, _ in ROOMS.values()})
+    ends = [0.0, *(x + side * DOOR_WIDTH / 2 for x in doors for side in (-1, 1)), 13.5]
+    half = WALL_THICKNESS / 2
+    pieces = np.reshape(ends, (-1, 2))
+    along_corridor = [(x0, y - half, x1, y + half) for x0, x1 in pieces for y in (4.0, 6.0)]
+    between_rooms = [(x - half, y, x + half, y + 4) for x in (4.5, 9.0) for y in (0.0, 6.0)]
+    furniture = [
+        *((0.0, 0.0, 0.5, 1.0), (4.5, 0.0, 4.9, 3.0), (9.8, 0.0, 12.8, 0.5), (13.0, 6.5, 13.5, 10)),
+        *((5.0, 9.4, 6.4, 10.0), (7.2, 9.4, 8.6, 10.0), (0.0, 7.0, 0.6, 10.0), (2.5, 9.5, 4.5, 10)),
     ]
-)
-ROOMS = {"dock": (2.5, 2.0), "workshop": (8.5, 2.0), "store": (8.5, 6.0), "kitchen": (2.5, 6.0)}
-ROUTE = np.array([[2.0, 2.0], [10.0, 2.0], [10.0, 6.0], [2.0, 6.0], [2.0, 2.0]])
-STEP_METRES = 0.1
-BEAMS = 72
-APPEARANCE_SIZE = 16
+    solids = [(0.0, 0.0, 13.5, 10.0), *along_corridor, *between_rooms, *furniture]
+    return np.vstack([rectangle(*each) for each in solids])
 
 
-@dataclass(frozen=True)
-class Reading:
-    position: Floats
-    heading: float
-    ranges: Floats  # a full turn, from straight behind
-    appearance: Floats
+WALLS = _walls()
 
 
-class FloorPlan:
-    """The same rooms for every seed; the seed sets the sensor noise."""
+def cast_beams(walls: Floats, origin: Floats, angles: Floats) -> Floats:
+    """The range to the nearest wall at each angle, or infinity.
 
-    def __init__(self, seed: int = 0) -> None:
-        self._noise = np.random.default_rng(seed)
-        self._looks = np.random.default_rng(0).normal(size=(len(ROOMS), APPEARANCE_SIZE))
-
-    def lap(self) -> Iterator[Reading]:
-        for start, end in pairwise(ROUTE):
-            leg = end - start
-            steps = round(float(np.linalg.norm(leg)) / STEP_METRES)
-            for position in np.linspace(start, end, steps, endpoint=False):
-                yield self.sense(position, float(np.arctan2(leg[1], leg[0])))
-
-    def sense(self, position: Floats, heading: float) -> Reading:
-        # The view blends the rooms, the nearest most.
-        distances = np.linalg.norm(np.array(list(ROOMS.values())) - position, axis=1)
-        blend = np.exp(-distances)
-        look = blend @ self._looks / blend.sum()
-        return Reading(
-            position + self._noise.normal(0, 0.02, 2),
-            heading,
-            _cast_beams(position, heading) + self._noise.normal(0, 0.02, BEAMS),
-            look + self._noise.normal(0, 0.02, APPEARANCE_SIZE),
-        )
-
-
-def _cast_beams(position: Floats, heading: float) -> Floats:
-    """Solve position + range·beam = wall start + along·wall, and keep each beam's nearest hit."""
-    angles = heading + np.linspace(-np.pi, np.pi, BEAMS, endpoint=False)
+    Solves origin + range·beam = wall start + along·wall for each beam and wall.
+    """
     beam_x, beam_y = np.cos(angles)[:, None], np.sin(angles)[:, None]
-    start_x, start_y = (WALLS[:, :2] - position).T
-    wall_x, wall_y = (WALLS[:, 2:] - WALLS[:, :2]).T
+    start_x, start_y = (walls[:, :2] - origin).T
+    wall_x, wall_y = (walls[:, 2:] - walls[:, :2]).T
     with np.errstate(divide="ignore", invalid="ignore"):
         crossing = beam_x * wall_y - beam_y * wall_x
         ranges = (start_x * wall_y - start_y * wall_x) / crossing
