@@ -32,6 +32,8 @@ _PROBES, _SCAN_PROBES, _SCAN_CANDIDATES = 256, 64, 16
 _LONG_STEP, _BEYOND_STEP = 0.8, 1.2
 # The share of unrelated events that would be recognised by chance.
 _BY_CHANCE = 0.1
+# Scans have too few probes for that quantile, which is about this share of their median.
+_OF_MEDIAN = 0.62
 # Two events are unrelated if they are more than _SAME_MOMENT events apart, and those _CONTEXT
 # before and after them are not among the _ALIKE share of pairs that are most alike.
 _SAME_MOMENT, _CONTEXT, _ALIKE = 5, 3, 0.25
@@ -69,9 +71,9 @@ class Experience:
         """The distance up to which a cue is recognised, under a `Metric`'s scales."""
         if (bar := self._bars.get(key := scales.tobytes())) is None:
             bar = _LEAST_BARS.get(self.channel.kind, _LEAST_BAR)
-            if self.channel.kind not in ("place", "discrete"):
+            if self.channel.kind not in ("place", "discrete") and len(self._squares[0]):
                 steps, chances = (squares @ scales**2 for squares in self._squares)
-                bar = max(bar, _bar(steps, chances, 0.0))
+                bar = max(bar, _bar(steps, float(np.quantile(chances, _BY_CHANCE))))
             self._bars = {key: bar}
         return bar
 
@@ -89,7 +91,9 @@ class Experience:
             step, *others = mismatches(self.lidar, scans[probe], scans[[probe - 1, *nearest]])
             steps.append(step)
             chances.append(min(others))
-        return max(_LEAST_SCAN_BAR, _bar(np.array(steps), np.array(chances), _FIRST_SCAN_BAR))
+        if not chances:
+            return _FIRST_SCAN_BAR
+        return max(_LEAST_SCAN_BAR, _bar(steps, _OF_MEDIAN * float(np.median(chances))))
 
     @cached_property
     def whitening(self) -> "Whitening":
@@ -229,9 +233,6 @@ def _exponents(measure: Measure) -> Floats:
     return exponents
 
 
-def _bar(steps: Floats, chances: Floats, otherwise: float) -> float:
+def _bar(steps: Floats | list[float], chance: float) -> float:
     """Half of chance is enough where steps are tiny, as they are at a high rate."""
-    if not len(chances):
-        return otherwise
-    chance = np.quantile(chances, _BY_CHANCE)
     return float(np.clip(_BEYOND_STEP * np.quantile(steps, _LONG_STEP), chance / 2, chance))

@@ -13,7 +13,8 @@ from sdrn_memory.memory.storage.rows import features_of
 _RUNNING_MEAN, _PRIOR_FRAMES = 16, 3.0
 # A whitened cosine, in standard deviations of at least _LEAST_SPREAD, is neutral at _NEUTRAL.
 _LEAST_SPREAD, _NEUTRAL, _PER_DEVIATION = 0.13, 1.5, 1.5
-_PER_MISMATCH = 25.0
+# A scan is neutral at this multiple of its bar, and a perfect match has this log ratio.
+_NEUTRAL_SCAN, _PERFECT_SCAN = 1.05, 18.0
 _SHARPNESS, _OUTLIERS = 6, 1e-4
 
 
@@ -49,7 +50,7 @@ class Evidence:
         ratios, present = np.full(len(rows), np.nan), ~np.isnan(values[:, 0])
         if experience.lidar:
             found = mismatches(experience.lidar, self._values, values[present])
-            ratios[present] = _PER_MISMATCH * (experience.scan_bar - found)
+            ratios[present] = _PERFECT_SCAN * (1 - found / (_NEUTRAL_SCAN * experience.scan_bar))
         elif experience.channel.kind == "embedding":
             whitening = experience.whitening
             offsets = (

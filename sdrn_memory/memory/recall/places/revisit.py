@@ -23,9 +23,9 @@ from sdrn_memory.memory.storage.rows import FEATURES, ID
 
 # How many events further along the earlier route the next event is, and how likely that is.
 _MOVES = np.arange(-1, 4)
-_MOVE_CHANCES = np.array([0.05, 0.15, 0.6, 0.15, 0.05])
+_MOVE_CHANCES = np.array([0.04, 0.13, 0.66, 0.13, 0.04])
 # The chances, at each event, of joining some earlier route and of leaving it for a new place.
-_JOIN, _LEAVE = 0.01, 0.02
+_JOIN, _LEAVE = 0.1, 0.1
 # The chance of joining is shared among the events, counted as no fewer and no more than these.
 _SHARED_AMONG = (300, 10_000)
 _FOLLOWED, _PROPOSED = 12, 32

@@ -162,6 +162,8 @@ def _least_change(view: View, place: Channel, measure: Measure) -> tuple[float, 
     # Noise has a longer tail in few dimensions: this is about the 99.5% point of χ² over its 80%.
     margin = 2 + 3 / len(measure.scales)
     neighbours = (apart <= 1) & (ago > 0) & (ago <= _NEIGHBOURS)
+    if not neighbours.any():
+        neighbours = ago == 1
     least = margin * max(usual(*neighbours.nonzero()), measure.bar)
     apart[(ago <= _OTHER_PASS) | np.isnan(apart)] = np.inf
     nearest = apart.min(axis=1, initial=np.inf)

@@ -24,6 +24,8 @@ _WINDOW = 12
 _CENTRE = _REACH + _WINDOW
 _BLUR = 0.75
 _SPACING = 1.5
+# A scan of one corner fits many places, and one of a whole hall few: a misfit counts accordingly.
+_USUAL_POINTS, _DOUBT = 40, 2 / 3
 _TURNS = np.radians(np.arange(-36.0, 37.0, 3.0))
 _WIDEST_STEP = math.radians(2)
 
@@ -40,8 +42,8 @@ def mismatches(lidar: Lidar, scan: Floats, others: Floats) -> Floats:
     lidar, cells = _upsampled(lidar, np.ascontiguousarray(cells))
     distances, sectors = _polar_cells(lidar)
     grid = -(distances < np.append(cells[0], 0)[sectors] - 2 * _BLUR).astype(np.float32)
-    fits = best_fits(grid, cells, np.cos(lidar.angles), np.sin(lidar.angles), turns, _TURNS)
-    found: Floats = np.minimum(1 - fits, direct).clip(0, 1)
+    misfits = least_misfits(grid, cells, np.cos(lidar.angles), np.sin(lidar.angles), turns, _TURNS)
+    found: Floats = np.minimum(misfits, direct).clip(0, 1)
     return found
 
 
@@ -76,12 +78,12 @@ def _polar_cells(lidar: Lidar) -> tuple[Floats, Ints]:
 
 
 @kernel
-def best_fits(
+def least_misfits(
     grid: Singles, cells: Floats, cos: Floats, sin: Floats, turns: Floats, around: Floats
 ) -> Floats:
-    """Paint the first row's surfaces, and give each later row's best sum over their mean size."""
+    """Paint the first row's surfaces; give the share by which each later row's best sum is short."""
     xs, ys = np.empty(len(cos)), np.empty(len(cos))
-    fits = np.empty(len(turns))
+    misfits = np.empty(len(turns))
     sums = np.empty((_WINDOW, _WINDOW), np.float32)
     own = 0
     for row in range(len(cells)):
@@ -119,10 +121,11 @@ def best_fits(
             for u in range(_WINDOW):
                 for v in range(_WINDOW):
                     best = max(best, sums[u, v])
-        fits[row - 1] = 2 * best / max(1, own + count)
-    return fits
+        doubt = (_USUAL_POINTS / max(1, own)) ** _DOUBT
+        misfits[row - 1] = (1 - 2 * best / max(1, own + count)) * doubt
+    return misfits
 
 
 def warm_up() -> None:
     """Compile or load the kernel."""
-    bind(best_fits, np.zeros((1, 1), np.float32), np.zeros((1, 1)), *np.zeros((4, 1)))
+    bind(least_misfits, np.zeros((1, 1), np.float32), np.zeros((1, 1)), *np.zeros((4, 1)))
