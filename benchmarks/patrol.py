@@ -1,7 +1,7 @@
 """How well a memory with default settings recognises places, finds revisits and notices changes."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +90,7 @@ def scan_recognition(building: Building, most: int = 150) -> Recognition:
     return recognition(SCAN, *(building.scans[rows] for rows in (stored, *asked)))
 
 
-def revisit_answers(channel: Channel, stamps: list[int], stream: Floats) -> tuple[Floats, Mask]:
+def revisit_answers(channel: Channel, stamps: list[int], stream: Floats) -> tuple[np.ndarray, Mask]:
     """After each sample: the row that it repeats, or -1, and whether that is recognised."""
     rows = {stamp: row for row, stamp in enumerate(stamps)}
     answers, recognized = np.full(len(stream), -1), np.zeros(len(stream), bool)
@@ -150,7 +150,7 @@ def scan_changes(building: Building, sectors: int | None = None, seed: int = 0) 
         if (spot := routes.free_spot(building.poses[row], building.scans[row], random)) is not None
     }
 
-    def reported(discs: dict[int, Floats], asked: Iterator[int]) -> list[bool]:
+    def reported(discs: dict[int, Floats], asked: Iterable[int]) -> list[bool]:
         results, asked = [], set(asked)
         with empty_memory(POSE, SCAN) as memory:
             for row, (place, scan) in enumerate(zip(building.places, building.scans, strict=True)):

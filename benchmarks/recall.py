@@ -1,25 +1,27 @@
-"""How well a memory recalls, beside methods that keep every raw sample.
+"""How well a memory recalls, beside methods that keep every raw sample, and how right its
+answers about places are.
 
 Usage: python -m benchmarks.recall DATA
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
+from benchmarks import patrol, routes
 from benchmarks.datasets import Dataset, load
+from benchmarks.patrol import empty_memory
 from sdrn_memory.memory import Memory
-from sdrn_memory.networks import MODELS, Channel
+from sdrn_memory.networks import Channel
 
 Floats = NDArray[np.float64]
+Row = tuple[str | float, ...]
 
 FRAGMENTS = (slice(10, 40, 2), slice(35, 65, 2), slice(60, 90, 2))
 NOISE = 0.02  # of each dimension's range
@@ -57,17 +59,6 @@ def subsequence_dtw(cue: Floats, samples: Floats, edges: NDArray[np.int64]) -> F
     return costs
 
 
-@contextmanager
-def new_memory(sizes: dict[str, int], model: str = "robust") -> Iterator[Memory]:
-    """An empty memory with default settings, in a temporary folder."""
-    network = MODELS[model]([Channel(name, size) for name, size in sizes.items()])
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Memory.open(Path(folder, "m.db"), network) as memory,
-    ):
-        yield memory
-
-
 def observe_all(memory: Memory, channels: dict[str, Floats]) -> None:
     """Feed rows as samples, one tick apart."""
     first = memory.network.samples
@@ -85,7 +76,7 @@ def demonstrations(dataset: Dataset) -> tuple[list[Dataset], list[Dataset]]:
     return even, odd
 
 
-def episode_recall(dataset: Dataset, model: str = "robust", seeds: int = 3) -> Result:
+def episode_recall(dataset: Dataset, seeds: int = 3) -> Result:
     """Name the task from a noisy fragment at twice the speed.
 
     DTW gets the better of raw units and units of each dimension's range.
@@ -99,7 +90,7 @@ def episode_recall(dataset: Dataset, model: str = "robust", seeds: int = 3) -> R
         random = np.random.default_rng(seed)
         stored = [stored[i] for i in random.permutation(len(stored))]
         samples = np.vstack([run.matrix() for run in stored])
-        with new_memory(dataset.sizes, model) as memory:
+        with empty_memory(*map(Channel, dataset.channels)) as memory:
             for run in stored:
                 memory.begin_episode(str(run.labels[0]))
                 observe_all(memory, run.channels)
@@ -119,12 +110,35 @@ def episode_recall(dataset: Dataset, model: str = "robust", seeds: int = 3) -> R
     return Result(dataset.name, np.mean(ours), np.mean(raw, axis=0).max(), events / len(samples))
 
 
-def place_recall(intel: Dataset, model: str = "robust") -> Result:
+def outcome_likelihoods(dataset: Dataset, share: float) -> tuple[float, float]:
+    """Part of the way into an attempt, with its task as the outcome and unmarked gaps between.
+
+    Gives how often the likeliest outcome is the true one, and its mean likelihood.
+    """
+    stored, asked = demonstrations(dataset)
+    right, sure = [], []
+    with empty_memory(*map(Channel, dataset.channels)) as memory:
+        for run in stored:
+            observe_all(memory, run.take(slice(20)).channels)
+            memory.begin_episode()
+            observe_all(memory, run.channels)
+            memory.end_episode(str(run.labels[0]))
+        for run in asked:
+            memory.begin_episode()
+            observe_all(memory, run.take(slice(round(share * len(run)))).channels)
+            outcome, likelihood = next(iter(memory.outcomes().items()))
+            right.append(outcome == run.labels[0])
+            sure.append(likelihood)
+    return np.mean(right), np.mean(sure)
+
+
+def place_recall(intel: Dataset) -> Result:
     """Find the position within two metres from a scan alone: even rows stored, odd ones asked."""
     stored, asked = intel.take(slice(0, None, 2)), intel.take(slice(1, None, 2))
     scans, places = stored.channels["scan"], stored.channels["position"]
-    with new_memory(intel.sizes, model) as memory:
-        observe_all(memory, stored.channels)
+    channels = Channel("scan", kind="scan"), Channel("position", kind="place")
+    with empty_memory(*channels) as memory:
+        observe_all(memory, {"scan": scans, "position": places})
         hits = [memory.recall({"scan": scan}, limit=1)[0] for scan in asked.channels["scan"]]
         events = memory.info().events
     answers = (
@@ -149,18 +163,66 @@ def episode_sets(data: Path) -> list[Dataset]:
     return [load(data, "helloworld"), load(data, "robotasks9"), rough, *parts]
 
 
+def raw_samples(data: Path) -> Iterator[Row]:
+    yield "Set", "From the memory", "From every raw sample", "Events per sample"
+    yield from (astuple(episode_recall(each)) for each in episode_sets(data))
+    yield astuple(place_recall(load(data, "intel")))
+
+
+def outcomes(data: Path) -> Iterator[Row]:
+    yield "`outcomes`", "Likeliest is right", "Its mean likelihood"
+    for name, share in product(("robotasks9", "helloworld"), (0.1, 0.3, 0.6)):
+        yield f"{name}, {share:.0%} in", *outcome_likelihoods(load(data, name), share)
+
+
+def recognized(data: Path) -> Iterator[Row]:
+    yield "`recognized`", "Seen before", "Never seen"
+    parts = {"whole": slice(200), "first half": slice(100), "second half": slice(100, 200)}
+    for embedding, (part, stored) in product(routes.EMBEDDINGS, parts.items()):
+        name = f"Gardens Point, {part}, {embedding}"
+        yield name, *patrol.camera_recognition(data, embedding, stored)
+    for name in routes.BUILDINGS:
+        yield f"{name}, scans", *patrol.scan_recognition(routes.building(data, name))
+
+
+def revisit(data: Path) -> Iterator[Row]:
+    titles = "Nearest neighbour", "Right when recognised", "Recognised and right"
+    yield "`revisit`", "First answer right", *titles, "Recognised on a new route"
+    for embedding in routes.EMBEDDINGS:
+        new = patrol.new_route(data, embedding)
+        for walk in routes.walks(data, embedding):
+            yield f"{walk.name}, {embedding}", *patrol.camera_revisits(walk), new
+    for name in routes.BUILDINGS:
+        result, new = patrol.scan_revisits(routes.building(data, name))
+        yield f"{name}, scans", *result, new
+
+
+def changes(data: Path) -> Iterator[Row]:
+    yield "`changes`", "Changes reported", "Unchanged revisits reported"
+    for name, sectors in product(routes.BUILDINGS, (None, 36, 18)):
+        title = f"{name}, {180 // sectors}° sectors" if sectors else f"{name}, every beam"
+        yield title, *patrol.scan_changes(routes.building(data, name), sectors)
+    for embedding in routes.EMBEDDINGS:
+        yield f"Gardens Point, {embedding}", *patrol.camera_changes(data, embedding)
+
+
+def locate(data: Path) -> Iterator[Row]:
+    yield "`locate`", "Furthest from where the label was given, m"
+    yield from ((name, patrol.located(routes.building(data, name))) for name in routes.BUILDINGS)
+
+
 def main() -> None:
+    tables = {f.__name__: f for f in (raw_samples, outcomes, recognized, revisit, changes, locate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
-    parser.add_argument("--model", choices=MODELS, default="robust")
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
     args = parser.parse_args()
-    results = [episode_recall(each, args.model) for each in tqdm(episode_sets(args.data))]
-    results.append(place_recall(load(args.data, "intel"), args.model))
-    print(
-        "| Set | From the memory | From every raw sample | Events per sample |\n|---|---|---|---|"
-    )
-    for r in results:
-        print(f"| {r.name} | {r.ours:.3f} | {r.raw:.3f} | {r.events_per_sample:.2f} |")
+    for table in args.only:
+        rows = tables[table](args.data)
+        titles = next(rows)
+        print("\n|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
+        for name, *values in rows:
+            print(f"| {name} |", " | ".join(f"{value:.3f}" for value in values), "|", flush=True)
 
 
 if __name__ == "__main__":

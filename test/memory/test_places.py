@@ -295,7 +295,7 @@ def test_a_full_circle_matches_whichever_way_the_robot_faces(turn):
     poses = [pose_at(0), pose_at(0) + np.array([0.3, -0.2, turn]), pose_at(30)]
     here, *others = (cast(pose, lidar.angles) for pose in poses)
     near, far = mismatches(lidar, here, np.array(others))
-    assert near < 0.35 < 0.6 < far
+    assert near < 0.3 < 0.5 < far
 
 
 @settings(max_examples=15)

@@ -10,12 +10,13 @@ from sdrn_memory.core.jit import bind, kernel
 from sdrn_memory.memory.recall.scans.lidar import Lidar
 
 # All in metres. Further out, an error of a degree in the heading moves a wall too far to judge.
-_REACH = 5.0
+_REACH = 4.5
 _WITNESS_REACH = 8.0
 _POSE_ERROR = 0.1
 _ON_SURFACE = 0.2
 _WELL_PAST = 0.3
-_LEAST_WIDTH = 0.2
+# Wider than a pair of legs. Less will do in wide sectors, which lose a thing's edges.
+_LEAST_WIDTH, _LESS_PER_RADIAN = 0.32, 0.6
 # A point is judged by the latest scans that had a view of it. A tenth of them may disagree.
 _WITNESSES = 40
 _DISSENT = 0.1
@@ -71,15 +72,16 @@ def _votes(
 def _things(lidar: Lidar, points: Floats, ranges: Floats, marked: Mask) -> list[tuple[Ints, float]]:
     """The runs of marked beams that are wide enough, and their widths over the least."""
     beams = np.flatnonzero(marked)
-    if ranges[beams].sum() * lidar.step < _LEAST_WIDTH:
+    least = max(_LEAST_WIDTH - _LESS_PER_RADIAN * lidar.step, _LEAST_WIDTH / 2)
+    if ranges[beams].sum() * lidar.step < least:
         return []
     # Start after the widest gap, so that a thing across the seam of a full circle stays whole.
     gaps = np.linalg.norm(points[beams] - points[np.roll(beams, 1)], axis=1)
     apart = gaps > _WELL_PAST + ranges[beams] * lidar.step
     beams, apart = (np.roll(each, -gaps.argmax()) for each in (beams, apart))
     runs = np.split(beams, np.flatnonzero(apart[1:]) + 1)
-    sized = [(run, float(ranges[run].sum()) * lidar.step / _LEAST_WIDTH) for run in runs]
-    return [(run, size) for run, size in sized if size >= 1]
+    sizes = [float(ranges[run].sum()) * lidar.step / least for run in runs]
+    return [(run, size) for run, size in zip(runs, sizes, strict=True) if size >= 1]
 
 
 @kernel
@@ -109,7 +111,7 @@ def count_votes(
             sector = (math.atan2(dy, dx) - poses[other, 2] - first) % math.tau / step
             if not _POSE_ERROR < distance < _WITNESS_REACH or not (all_round or sector < size):
                 continue
-            spread = (_POSE_ERROR / step + own / 2) / distance
+            spread = max(_POSE_ERROR / step, own / 2) / distance
             clear, struck = True, False
             for beam in range(math.floor(sector - spread), math.floor(sector + spread) + 1):
                 seen = ranges[other, beam % size] if all_round or 0 <= beam < size else 0.0

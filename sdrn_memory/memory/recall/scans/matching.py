@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import bind, kernel
+from sdrn_memory.core.jit import bind, kernel, lean_kernel
 from sdrn_memory.memory.recall.scans.lidar import Lidar
 
 Singles = NDArray[np.float32]
@@ -24,8 +24,9 @@ _WINDOW = 12
 _CENTRE = _REACH + _WINDOW
 _BLUR = 0.75
 _SPACING = 1.5
-# A scan of one corner fits many places, and one of a whole hall few: a misfit counts accordingly.
-_USUAL_POINTS, _DOUBT = 40, 2 / 3
+# A scan of one corner or of a bare corridor fits many places, so its misfit counts for more. What
+# tells is the part of its fit to itself that it loses at the least when shifted by _SLIDE.
+_SLIDE, _USUALLY_TELLING, _DOUBT = 5, 27.0, 0.6
 _TURNS = np.radians(np.arange(-36.0, 37.0, 3.0))
 _WIDEST_STEP = math.radians(2)
 
@@ -77,15 +78,39 @@ def _polar_cells(lidar: Lidar) -> tuple[Floats, Ints]:
     return np.hypot(axis, axis[:, None]), np.minimum(sectors, lidar.size).astype(np.int64)
 
 
+@lean_kernel
+def _correlate(grid: Singles, xs: Floats, ys: Floats, turn: float, sums: Singles) -> None:
+    """The sum of the grid under the turned points, for each shift in the window."""
+    cos, sin = math.cos(turn), math.sin(turn)
+    for u in range(_WINDOW):
+        for v in range(_WINDOW):
+            sums[u, v] = 0
+    for k in range(len(xs)):
+        # Unsigned indices spare the test for negative ones, which would prevent SIMD.
+        top = np.uint64(cos * xs[k] - sin * ys[k] + _CENTRE - _WINDOW // 2)
+        left = np.uint64(sin * xs[k] + cos * ys[k] + _CENTRE - _WINDOW // 2)
+        for u in range(_WINDOW):
+            for v in range(_WINDOW):
+                sums[u, v] += grid[top + np.uint64(u), left + np.uint64(v)]
+
+
+@lean_kernel
+def _paint(grid: Singles, x: float, y: float) -> None:
+    for i in range(int(x + _CENTRE) - 2, int(x + _CENTRE) + 3):
+        for j in range(int(y + _CENTRE) - 2, int(y + _CENTRE) + 3):
+            gap = (i + 0.5 - _CENTRE - x) ** 2 + (j + 0.5 - _CENTRE - y) ** 2
+            if gap < (2 * _BLUR) ** 2:
+                grid[i, j] = max(grid[i, j], math.exp(-gap / (2 * _BLUR**2)))
+
+
 @kernel
 def least_misfits(
     grid: Singles, cells: Floats, cos: Floats, sin: Floats, turns: Floats, around: Floats
 ) -> Floats:
-    """Paint the first row's surfaces; give the share by which each later row's best sum is short."""
-    xs, ys = np.empty(len(cos)), np.empty(len(cos))
-    misfits = np.empty(len(turns))
-    sums = np.empty((_WINDOW, _WINDOW), np.float32)
-    own = 0
+    """Paint the first row's surfaces, and give how far each later row's best fit falls short."""
+    xs, ys, misfits = np.empty(len(cos)), np.empty(len(cos)), np.empty(len(turns))
+    sums, middle = np.empty((_WINDOW, _WINDOW), np.float32), _WINDOW // 2
+    own, doubt = 0, 1.0
     for row in range(len(cells)):
         count = 0
         for k in range(len(cos)):
@@ -93,36 +118,22 @@ def least_misfits(
                 continue
             x, y = cells[row, k] * cos[k], cells[row, k] * sin[k]
             if row == 0:
-                for i in range(int(x + _CENTRE) - 2, int(x + _CENTRE) + 3):
-                    for j in range(int(y + _CENTRE) - 2, int(y + _CENTRE) + 3):
-                        gap = (i + 0.5 - _CENTRE - x) ** 2 + (j + 0.5 - _CENTRE - y) ** 2
-                        if gap < (2 * _BLUR) ** 2:
-                            grid[i, j] = max(grid[i, j], math.exp(-gap / (2 * _BLUR**2)))
+                _paint(grid, x, y)
             # Evenly spaced points let a far wall count as much as a near one.
             if count == 0 or (x - xs[count - 1]) ** 2 + (y - ys[count - 1]) ** 2 > _SPACING**2:
                 xs[count], ys[count] = x, y
                 count += 1
-        if row == 0:
-            own = count
-            continue
         best = np.float32(0)
-        for turn in around:
-            c, s = math.cos(turns[row - 1] + turn), math.sin(turns[row - 1] + turn)
+        for turn in around if row else around[:1]:
+            _correlate(grid, xs[:count], ys[:count], turns[row - 1] + turn if row else 0.0, sums)
             for u in range(_WINDOW):
                 for v in range(_WINDOW):
-                    sums[u, v] = 0
-            for k in range(count):
-                # Unsigned indices spare the test for negative ones, which would prevent SIMD.
-                top = np.uint64(c * xs[k] - s * ys[k] + _CENTRE - _WINDOW // 2)
-                left = np.uint64(s * xs[k] + c * ys[k] + _CENTRE - _WINDOW // 2)
-                for u in range(_WINDOW):
-                    for v in range(_WINDOW):
-                        sums[u, v] += grid[top + np.uint64(u), left + np.uint64(v)]
-            for u in range(_WINDOW):
-                for v in range(_WINDOW):
-                    best = max(best, sums[u, v])
-        doubt = (_USUAL_POINTS / max(1, own)) ** _DOUBT
-        misfits[row - 1] = (1 - 2 * best / max(1, own + count)) * doubt
+                    if row or max(abs(u - middle), abs(v - middle)) >= _SLIDE:
+                        best = max(best, sums[u, v])
+        if row:
+            misfits[row - 1] = (1 - 2 * best / max(1, own + count)) * doubt
+        else:
+            own, doubt = count, (_USUALLY_TELLING / max(1, sums[middle, middle] - best)) ** _DOUBT
     return misfits
 
 

@@ -87,6 +87,7 @@ def _matches(
     return [
         _Match(value, episodes[owners[end]], end)
         for end, value in zip(ends.tolist(), score(costs, bar).tolist(), strict=True)
+        if owners.get(end) in episodes  # Not so in a damaged file.
     ]
 
 
