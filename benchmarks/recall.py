@@ -6,6 +6,7 @@ Usage: python -m benchmarks.recall DATA
 
 import argparse
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -59,6 +60,11 @@ def subsequence_dtw(cue: Floats, samples: Floats, edges: NDArray[np.int64]) -> F
     return costs
 
 
+def new_memory(sizes: dict[str, int]) -> AbstractContextManager[Memory]:
+    """An empty memory with vector channels of these sizes."""
+    return empty_memory(*(Channel(name, size) for name, size in sizes.items()))
+
+
 def observe_all(memory: Memory, channels: dict[str, Floats]) -> None:
     """Feed rows as samples, one tick apart."""
     first = memory.network.samples
@@ -90,7 +96,7 @@ def episode_recall(dataset: Dataset, seeds: int = 3) -> Result:
         random = np.random.default_rng(seed)
         stored = [stored[i] for i in random.permutation(len(stored))]
         samples = np.vstack([run.matrix() for run in stored])
-        with empty_memory(*map(Channel, dataset.channels)) as memory:
+        with new_memory(dataset.sizes) as memory:
             for run in stored:
                 memory.begin_episode(str(run.labels[0]))
                 observe_all(memory, run.channels)
@@ -117,7 +123,7 @@ def outcome_likelihoods(dataset: Dataset, share: float) -> tuple[float, float]:
     """
     stored, asked = demonstrations(dataset)
     right, sure = [], []
-    with empty_memory(*map(Channel, dataset.channels)) as memory:
+    with new_memory(dataset.sizes) as memory:
         for run in stored:
             observe_all(memory, run.take(slice(20)).channels)
             memory.begin_episode()
