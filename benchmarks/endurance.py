@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from scipy.spatial import KDTree
 
 from sdrn_memory import msg
 from sdrn_memory.core.limits import SECOND
-from sdrn_memory.memory import Memory, MemoryDirectory
+from sdrn_memory.memory import Memory, MemoryDirectory, StorageError
 from sdrn_memory.ros import MemoryClient
 from sdrn_memory.ros.demo.demo import robot_node, running_node
 from sdrn_memory.ros.demo.feed import Feed
@@ -174,6 +174,9 @@ class Week(ExitStack):
         resource.prlimit(self._process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
         yield
         time.sleep(3)  # so that several writes have failed
+        with suppress(StorageError):
+            self._client.save("no-room")
+            raise AssertionError("the node could still write")
         resource.prlimit(self._process.pid, resource.RLIMIT_FSIZE, limits)
 
     def _cpu_seconds(self) -> float:

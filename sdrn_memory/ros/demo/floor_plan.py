@@ -27,10 +27,13 @@ def door_x(x: float) -> float:
     return min((middle for middle, _ in ROOMS.values()), key=lambda middle: abs(middle - x))
 
 
-def rectangle(x0: float, y0: float, x1: float, y1: float) -> Floats:
-    """Its four sides, each as x0, y0, x1, y1."""
-    corners = [(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)]
+def outline(*corners: Point) -> Floats:
+    """The walls from corner to corner, each as x0, y0, x1, y1."""
     return np.array([(*start, *end) for start, end in pairwise(corners)])
+
+
+def rectangle(x0: float, y0: float, x1: float, y1: float) -> Floats:
+    return outline((x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0))
 
 
 def box(x: float, y: float, side: float = 0.5) -> Floats:
@@ -49,8 +52,10 @@ def _walls() -> Floats:
         *((0.0, 0.0, 0.5, 1.0), (4.5, 0.0, 4.9, 3.0), (9.8, 0.0, 12.8, 0.5), (13.0, 6.5, 13.5, 10)),
         *((5.0, 9.4, 6.4, 10.0), (7.2, 9.4, 8.6, 10.0), (0.0, 7.0, 0.6, 10.0), (2.5, 9.5, 4.5, 10)),
     ]
-    solids = [(0.0, 0.0, 13.5, 10.0), *along_corridor, *between_rooms, *furniture]
-    return np.vstack([rectangle(*each) for each in solids])
+    # The outer wall is open at the corridor's west end.
+    outer = outline((0, 4), (0, 0), (13.5, 0), (13.5, 10), (0, 10), (0, 6))
+    solids = [*along_corridor, *between_rooms, *furniture]
+    return np.vstack([outer, *(rectangle(*each) for each in solids)])
 
 
 WALLS = _walls()
