@@ -250,6 +250,8 @@ class TopicIntake(Intake):
         self._readers[example.type] = _Reader(encoder, example.message)
         self.is_plain, self.misconfigured = message_type in PLAIN_TYPES, False
         self.kind = self.layout.channel.kind if encoder.columns else encoder.kind
+        if self.kind == WORDS and not self.rejected:
+            self.problem = ""  # It was missed, but words are due only now and then.
         self._on_change()
 
     def _reject_early(self, index: int, error: Exception) -> None:

@@ -130,7 +130,7 @@ class TestWords:
     def test_words_after_the_last_sample_are_kept(self, rig):
         said = [(START + 9, "seen", rosbags_message("std_msgs/String", data="cup"))]
         result = rig({"a": {}, "seen": {}}).play(stream("a", 10, 0, 1) + said)
-        assert result.memory.events()[-1].words == ("cup",)
+        assert (result.memory.events()[-1].words, result.status("seen").problem) == (("cup",), "")
 
 
 class TestFrames:

@@ -325,6 +325,14 @@ class TestClocks:
         assert min(stamp for stamp, _ in both.samples) > START - 1
         assert both.firsts("b")[-50:] == [7] * 50
 
+    @pytest.mark.parametrize("delay", [0, 1, 10])
+    @pytest.mark.parametrize("clock", [0, -START + 1])
+    def test_nor_does_a_latched_message_that_is_not_held(self, rig, delay, clock):
+        events = [(START, "b", feature(START - 8 * 3600, 7)), *stream("a", 10, delay, delay + 6)]
+        both = rig(AB).play((at + clock, *rest) for at, *rest in events)
+        stamps = [stamp - START for stamp, sample in both.samples if "a" in sample]
+        assert stamps == approx(delay + np.arange(60) / 10, abs=1e-3)
+
     def test_one_late_message_on_a_lone_channel_is_not_a_jump(self, rig):
         one = rig({"a": {}}).play(burst(("a", s, s) for s in (90, 91, 92, 2, 93, 1e6, 94)))
         assert (one.firsts("a"), one.jumps) == ([90, 91, 92, 2, 93, 1e6, 94], [])

@@ -124,7 +124,8 @@ class FieldEncoder(Encoder):
             each for path, size in self.columns for each in [self.known.resolution(path)] * size
         ]
         self.kind = kind_of(self.known.kind, list(found), source.reduce)
-        self.frame_bound = any(map(_IN_A_FRAME.search, found))
+        is_place = source.kind == "place" and "origin" not in facts
+        self.frame_bound = is_place or any(map(_IN_A_FRAME.search, found))
         self._readers = _merge_attributes(parts)
         has_arrays = not all(isinstance(stretch, tuple) for stretch in stretches)
         self.is_guess |= has_arrays or self.is_partial

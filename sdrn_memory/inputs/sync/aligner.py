@@ -69,6 +69,7 @@ class Aligner:
         self.inlets = [checker.add for checker in self._checkers]
         self._reference: _Stream | None = None
         self._running = self._deciding = False
+        self._stamped = 0  # How many messages the common clock rests on.
 
     @property
     def follows_stamps(self) -> bool:
@@ -102,7 +103,7 @@ class Aligner:
         self.sampler.flush()
         self.sampler.clear()
         self._jump()
-        self._running, self._reference = False, None
+        self._running, self._reference, self._stamped = False, None, 0
         for stream in self._streams:
             stream.timing, stream.jumped = _UNDECIDED, False
 
@@ -111,6 +112,7 @@ class Aligner:
     ) -> None:
         lane = stream.lane
         if stream.timing is _BY_STAMP and stamp is not None and not jumped:
+            self._stamped += 1
             if stream is self._reference:
                 if stamp > lane.newest:
                     self.lag = received - stamp
@@ -156,6 +158,9 @@ class Aligner:
             return False
         if not self._running:
             return self._start(waiting, now)
+        if self._stamped == 1 and any(map(self._outdates_clock, waiting)):
+            self.restart()
+            return True
         for stream in waiting:
             if not stream.jumped and (timing := self._timing_of(stream, now)):
                 self._release(stream, timing)
@@ -208,6 +213,13 @@ class Aligner:
             _BY_ARRIVAL if apart > _SURELY_ANOTHER_CLOCK or self._is_overdue(stream, now) else None
         )
 
+    def _outdates_clock(self, stream: _Stream) -> bool:
+        """Whether the one message that set the clock, some time ago, was only a latched one."""
+        (stamp, received, _), reference = stream.pending[0], self._reference
+        if stamp is None or reference is None or received - reference.lane.heard <= self._timeout:
+            return False
+        return bool(stamp - (received - self.lag) > self._wait)
+
     def _is_overdue(self, stream: _Stream, now: int | None) -> bool:
         full = len(stream.pending) >= self._sampling.queue_depth
         return now is None or full or has_waited(stream.pending, now, self._wait)
@@ -222,11 +234,11 @@ class Aligner:
             for stream in self._streams
         )
 
-    def _standing(self, stamped: list[_Stream], stream: _Stream) -> tuple[int, bool, int]:
-        """The best clock is the one most channels share, and then the nearest to the node's."""
+    def _standing(self, stamped: list[_Stream], stream: _Stream) -> tuple[int, ...]:
+        """The best clock is the one most channels share, then the node's, then the latest."""
         first, received, _ = stream.pending[0]
         peers = sum(abs(other.pending[0][0] - first) <= self._wait for other in stamped)
-        return peers, stream.lane.is_regular, -abs(received - first)
+        return peers, stream.lane.is_regular, -min(abs(received - first), self._wait), first
 
     def _distance_from_clock(self, first: int, last: int) -> int:
         lanes = self.sampler.lanes

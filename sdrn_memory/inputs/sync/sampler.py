@@ -128,6 +128,8 @@ class Sampler:
             lane.awaited, lane.samples_when_heard = False, NEVER
             if lane.required and self._lacks(lane):
                 lane.report(f"{lane.topic} is silent and required, so no sample is made")
+            elif lane.newest == NEVER and lane is not self._trigger:
+                lane.report(f"{lane.topic} is silent so far, and is left out until it speaks")
             elif lane is not self._trigger and not (lane.hold and lane.value is not None):
                 lane.report(f"{lane.topic} fell silent, and is left out until it speaks again")
 
