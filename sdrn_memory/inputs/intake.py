@@ -286,10 +286,15 @@ class TopicIntake(Intake):
             self._start_afresh()
 
     def _start_afresh(self) -> None:
-        kept_as = self.layout.set_aside()
+        self._on_trial = False
+        try:
+            kept_as = self.layout.set_aside()
+        except ValueError as error:  # As at the limit of channels.
+            self.report(f"the channel cannot start afresh: {error}")
+            return
         self.report(
             f"the first messages on {self.topic} were unlike those that follow, so the channel "
             f"starts afresh; what they gave is kept as {kept_as}"
         )
-        self._readers, self._on_trial = {}, False
+        self._readers = {}
         self._challenge.end()

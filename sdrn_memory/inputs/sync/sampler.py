@@ -65,6 +65,8 @@ class Sampler:
             lane.awaited = kept_up or received - lane.heard <= self._timeout
             lane.samples_when_heard = self._samples
         lane.heard = received
+        if received < self._now:  # It was kept waiting, and those behind it are not overdue.
+            self._now = received
         if time >= lane.newest:
             lane.newest = time
             queue.append((time, received, vector))
