@@ -20,7 +20,7 @@ _LEAST_WIDTH, _LESS_PER_RADIAN = 0.32, 0.6
 # A point is judged by the latest scans that had a view of it. A tenth of them may disagree.
 _WITNESSES = 40
 _DISSENT = 0.1
-_LEAST_WITNESSES_OF_GONE = 3
+_LEAST_WITNESSES_OF_GONE, _LIKE_VIEW, _LEAST_SIZE_OF_GONE = 3, 1.0, 1.25
 
 
 class Difference(NamedTuple):
@@ -55,11 +55,13 @@ def differences(lidar: Lidar, scans: Scans, present: int, earlier: Ints) -> list
         found.append(Difference(points[beams].mean(axis=0), size, witness))
 
     points, gone, _, _ = _votes(lidar, scans, likest, np.array([present]), True)
-    if gone.any():
+    # One view is thin evidence of an absence: a partition cannot be seen end on.
+    if gone.any() and apart.min() < _LIKE_VIEW:
         _, through, blocked, _ = _votes(lidar, scans, likest, earlier, False)
         solid = (blocked >= _LEAST_WITNESSES_OF_GONE) & (through <= _DISSENT * (through + blocked))
         for beams, size in _things(lidar, points, scans.ranges[likest], solid & (gone > 0)):
-            found.append(Difference(points[beams].mean(axis=0), size, likest))
+            if size >= _LEAST_SIZE_OF_GONE and len(beams) > 1:
+                found.append(Difference(points[beams].mean(axis=0), size, likest))
     return found
 
 
@@ -112,11 +114,13 @@ def count_votes(
             if not _POSE_ERROR < distance < _WITNESS_REACH or not (all_round or sector < size):
                 continue
             spread = max(_POSE_ERROR / step, own / 2) / distance
+            # The return lies anywhere across its sector, which from the side is nearer or further.
+            depth = abs(dx * math.sin(angle) - dy * math.cos(angle)) / distance * own * step / 2
             clear, struck = True, False
             for beam in range(math.floor(sector - spread), math.floor(sector + spread) + 1):
                 seen = ranges[other, beam % size] if all_round or 0 <= beam < size else 0.0
-                clear &= seen > distance + _WELL_PAST
-                struck |= seen > 0 and abs(seen - distance) < _ON_SURFACE
+                clear &= seen > distance + _WELL_PAST + depth
+                struck |= seen > 0 and abs(seen - distance) < _ON_SURFACE + depth
             if clear and not through[k]:
                 witnesses[k] = other
             through[k] += clear
