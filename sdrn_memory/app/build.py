@@ -34,7 +34,8 @@ def memory_options(settings: Settings) -> dict[str, Any]:
 
 def open_memory(settings: Settings, path: str | Path, robot: str = "") -> Memory:
     """The memory at `path`, resumed if it exists. `robot` is the default for that setting."""
-    return Memory.open(path, network(settings), **({"robot": robot} | memory_options(settings)))
+    options: dict[str, Any] = {"robot": robot, **memory_options(settings)}
+    return Memory.open(path, network(settings), **options)
 
 
 def topics(settings: Settings) -> list[Topic]:

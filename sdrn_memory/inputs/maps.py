@@ -99,8 +99,9 @@ class MapKeeper:
         self._frame = ""
         if not self._layouts:
             return
-        # Of equals, one that may start again: to forget is better than to be wrong.
-        layout = max(self._layouts, key=lambda each: (each.channel.weight, _may_restart(each)))
+        # It is the one whose positions the network makes its places of.
+        order = [channel.name for channel in self._memory.network.channels]
+        layout = min(self._layouts, key=lambda e: (-e.channel.weight, order.index(e.source.name)))
         self._frame, self._may_restart = _description(layout.stored), _may_restart(layout)
         memory = self._memory
         present = memory.maps()[memory.map]

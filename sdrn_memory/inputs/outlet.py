@@ -98,8 +98,10 @@ class Outlet:
             if type(vector) is tuple:  # Tuples are the quickest to make, arrays to learn from.
                 sample[name] = array("d", vector)
         try:
-            if words or pictures:
-                step = self._memory.observe(stamp + late_by, sample, words=words, pictures=pictures)
+            if words or pictures or is_late:
+                step = self._memory.observe(
+                    stamp + late_by, sample, words=words, pictures=pictures, late=is_late
+                )
             else:
                 step = self._memory.observe(stamp + late_by, sample)
         except ValueError as error:

@@ -292,6 +292,14 @@ def test_a_scan_with_no_valid_reading_is_not_open_space(make, convert):
     assert result.memory.network.channels[0].kind == "scan"
 
 
+@pytest.mark.parametrize("kept", [7, 300])
+def test_a_scan_that_is_cut_short_is_not_open_space(make, convert, kept):
+    whole, cut = scan(make, [2] * 360), scan(make, [2] * 360)
+    cut.ranges = cut.ranges[:kept]
+    result = convert(cut, whole, whole, whole, cut, scan(make, [2] * 357), bins=4)
+    assert (result.values("c"), result.status("c").rejected) == ([[2] * 4] * 4, 2)
+
+
 def test_each_scan_has_its_own_range_max(make, convert):
     walls = [scan(make, [wall] * 4, range_max=wall + 0.5) for wall in (2, 6, 15)]
     assert convert(*walls, bins=1).firsts("c") == [2, 6, 15]

@@ -51,6 +51,16 @@ def test_a_fixed_origin_never_begins_a_map(rig, keys, frame):
     assert map_count(rig({"odom": keys}, resume=True).play(drive(99, 0, 5, frame=frame))) == 1
 
 
+def test_odometry_beside_a_localised_pose_does_not_cut_off_its_places(rig):
+    def both(start, first, last):
+        odom = drive(start, first, last)
+        return odom + [(at, "amcl", odometry(at, 3, frame="map")) for at, *_ in odom]
+
+    rig(ODOM | {"amcl": {}}).play(both(0, 0, 20))
+    again = rig(ODOM | {"amcl": {}}, resume=True).play(both(99, 0, 5))
+    assert [each.frame for each in again.memory.maps()] == ["map"]
+
+
 def test_a_fast_vehicle_with_slow_samples_keeps_its_map(rig):
     assert map_count(rig(ODOM).play(drive(0, -90, 300, speed=15, rate=1))) == 1
 

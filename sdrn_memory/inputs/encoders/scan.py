@@ -13,6 +13,7 @@ from sdrn_memory.inputs.options import Vector
 
 _UNSTATED_RANGE = 100.0  # m, for a driver that gives no finite range_max
 _SAME_VIEW = 0.2  # rad; a spinning lidar's first and last angle vary from scan to scan.
+_LEAST_COVER = 0.9
 _STEADY_SCANS = 20
 
 
@@ -77,6 +78,11 @@ class ScanEncoder(FieldEncoder):
             raise ValueError("the scan has no beams, or its angles are not usable")
         near = float(scan.range_min) if scan.range_min > 0 else 0.0
         nearest, span = np.empty(self.context.source.bins), float(facts["angle_span"])
+        if (sweep := abs(step) * (len(ranges) + 1)) < _LEAST_COVER * span:  # The rest is unseen.
+            raise ValueError(
+                f"the scan covers {math.degrees(sweep):.0f}° of the channel's "
+                f"{math.degrees(span):.0f}°; if that is to stay, give the channel a new name"
+            )
         if not nearest_in_sectors(ranges, float(first), step, span, near, far, nearest):
             raise ValueError("the scan has no valid reading")
         self._far, self._steady = far, self._steady + 1 if far == self._far else 0

@@ -91,7 +91,7 @@ class Lane:
             if self.kind == WORDS:
                 is_news = time < present - _TIMELY_WORDS
             elif self.kind == CAMERA:
-                is_news = value is not previous and time < until
+                is_news = value is not previous and (time < until or time <= present)
             else:
                 is_news = previous is None or tuple(value) != tuple(previous)
             if is_news:
