@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sdrn_memory.core.errors import NotFoundError
 from sdrn_memory.core.limits import MAX_FILE_NAME_BYTES
-from sdrn_memory.memory.file import copy_memory
 from sdrn_memory.memory.memory import Memory
+from sdrn_memory.memory.opening import copy_memory
 from sdrn_memory.memory.records import Snapshot
 from sdrn_memory.memory.storage import database, files, readers
 from sdrn_memory.memory.storage.files import SIDE_SUFFIXES

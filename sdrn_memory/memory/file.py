@@ -8,27 +8,27 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from sdrn_memory.core.errors import (
+    AlreadyExistsError,
     DiskError,
-    LockedError,
     NotFoundError,
     ReadOnlyError,
     StorageError,
 )
-from sdrn_memory.memory import forgetting
+from sdrn_memory.memory import opening
 from sdrn_memory.memory.draft import Draft
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.recording.live import Live
-from sdrn_memory.memory.retention import Limits
-from sdrn_memory.memory.storage import database, files, migrations, readers, schema, store
-from sdrn_memory.memory.storage.database import Connection
+from sdrn_memory.memory.records import Status
+from sdrn_memory.memory.storage import database, files, readers, schema, store
 from sdrn_memory.memory.storage.readers import Readers
-from sdrn_memory.memory.storage.store import RESERVED_IDS, Counters, Facts
+from sdrn_memory.memory.storage.store import Facts
 from sdrn_memory.memory.storage.writer import Writer
-from sdrn_memory.memory.upkeep import Upkeep
+from sdrn_memory.memory.upkeep import forgetting
+from sdrn_memory.memory.upkeep.background import Upkeep
+from sdrn_memory.memory.upkeep.retention import Limits
 from sdrn_memory.networks import Network
 
 _VALUES_COPIED_IN_A_MOMENT = 100_000
@@ -60,7 +60,7 @@ class MemoryFile:
                     )
                 path.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(closing(files.WriterLock(path)))
-                self.live = Live(*_prepare(path, network), gap, robot)
+                self.live = Live(*opening.prepare(path, network), gap, robot)
                 self._readers = Readers(path)
                 self._start_writing(limits, stack)
             self._resources = stack.pop_all()
@@ -89,6 +89,28 @@ class MemoryFile:
         with pool.using(db):
             yield View(moment, db)
 
+    def status(self, other_error: str) -> Status:
+        """The state of the store. An error of its own comes before the other."""
+        writer, upkeep = self.writer, self.upkeep
+        try:
+            size = files.size_on_disk(self.path)
+        except OSError as gone:
+            return Status(f"the file cannot be reached: {gone}", 0, 0)
+        if not writer or not upkeep:
+            return Status(other_error, 0.0, size)
+        error, retention = writer.worker.error or upkeep.worker.error, upkeep.retention
+        if error and not self.live.pacing.has_room:
+            error += "; samples are only recognised until the file has caught up"
+        error = error or other_error
+        return Status(error, writer.unsaved_age, size, retention.removed, retention.notice)
+
+    def flush(self) -> None:
+        """Save and index all that has happened."""
+        with self.working():
+            if self.writer and self.upkeep:
+                self.writer.flush()
+                self.upkeep.catch_up()
+
     def refresh(self) -> None:
         """Move a reader on to the present."""
         with self.working():
@@ -114,7 +136,22 @@ class MemoryFile:
         with self.live.paused() as network:
             return network.copy()
 
-    def copy_to(self, draft: Path) -> None:
+    def save(self, path: Path, overwrite: bool) -> None:
+        """Write a snapshot, whole or not at all."""
+        if path in [self.path, *(files.side_file(self.path, end) for end in files.SIDE_SUFFIXES)]:
+            raise ValueError(f"{path} belongs to the memory itself; save under another name")
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.working(), closing(files.WriterLock(path)):
+            if path.exists() and not overwrite:
+                raise AlreadyExistsError(f"{path} exists, and overwriting was not asked for")
+            files.remove_drafts(path)
+            with files.draft_for(path) as draft:
+                self._copy_to(draft)
+                files.publish(draft, path)
+
+    def _copy_to(self, draft: Path) -> None:
         """Fill an empty file with this instant, as a memory that was closed there."""
         if self.writer:
             self.writer.flush()
@@ -132,9 +169,9 @@ class MemoryFile:
         writer.free_reserve()
         with files.draft_for(self.path) as draft:
             if source is None:
-                _create(draft, network, layouts)
+                opening.create(draft, network, layouts)
             else:
-                copy_memory(source, draft, network)
+                opening.copy_memory(source, draft, network)
             with self._paused():
                 try:
                     writer.flush()
@@ -152,7 +189,7 @@ class MemoryFile:
         """
         with self.working(), self._paused(), files.draft_for(self.path) as path:
             self.live.interrupt_episode()
-            self.copy_to(path)
+            self._copy_to(path)
             with database.drafting(path, self.path) as db, database.transaction(db):
                 facts, _ = store.read_facts(db)
                 network = store.read_network(db, facts, None, path)
@@ -174,7 +211,7 @@ class MemoryFile:
         """Put a draft in the file's place, while paused. A failure leaves the file in use."""
         writer, upkeep = self.writing()
         with database.drafting(draft) as db:
-            network, facts = _read(db, network, draft, self.live.facts().counters)
+            network, facts = opening.read(db, network, draft, self.live.facts().counters)
             store.write_facts(db, facts, closed=True)
         writer.empty_log()
         self.live.end_episode()
@@ -220,7 +257,7 @@ class MemoryFile:
         db, self.format = readers.instant_of(self.path, network)
         with ExitStack() as on_failure, database.translated(self.path):
             pool = on_failure.enter_context(closing(Readers(self.path, db)))
-            network, facts = _read(db, network, self.path)
+            network, facts = opening.read(db, network, self.path)
             on_failure.pop_all()
         return pool, network, facts
 
@@ -237,79 +274,6 @@ class MemoryFile:
                 forgetting.finish(self.live, writer, self.view)
             finally:
                 writer.flush()
-
-
-def _prepare(path: Path, network: Network | None) -> tuple[Network, Facts]:
-    """Make or migrate the file if need be, and read it. The caller holds its lock."""
-    files.remove_drafts(path)
-    files.Reserve(path).release_if_needed()
-    if network is not None and not path.exists():
-        with files.draft_for(path) as draft:
-            _create(draft, network, {})
-            files.publish(draft, path)
-    with database.translated(path):
-        with closing(readers.connect(path)) as db, database.transaction(db, "DEFERRED"):
-            if is_current := schema.format_of(db, path) == schema.FORMAT:
-                found = _read(db, network, path, Counters())
-        if is_current and _is_writable(path):
-            return found
-        with files.draft_for(path) as draft:
-            copy_memory(path, draft, network)
-            with database.drafting(draft, path) as db:
-                found = _read(db, network, path, Counters())
-            database.fold_log(path)
-            files.publish(draft, path)
-        return found
-
-
-def _is_writable(path: Path) -> bool:
-    """False while a reader holds an instant of a closed file. It may keep that one."""
-    try:
-        with suppress(DiskError), database.translated(path):
-            database.connect_writer(path).close()
-    except LockedError:
-        return False
-    return True
-
-
-def _read(
-    db: Connection,
-    network: Network | None,
-    path: Path,
-    used: Counters | None = None,
-    *,
-    whole: bool = False,
-) -> tuple[Network, Facts]:
-    """A file's state. For a writer, ids go on past those `used`, and any that a crash hid."""
-    schema.check_tables(db)
-    facts, closed = store.read_facts(db)
-    schema.check(db, facts, whole=whole or database.used_bytes(db) <= readers.SMALL_BYTES)
-    if used is not None:
-        own, margin = facts.counters._asdict(), 0 if closed else RESERVED_IDS
-        for name in ("next_category", "next_event", "next_episode"):
-            own[name] = max(own[name] + margin, getattr(used, name))
-        own["groupings"] = max(own["groupings"], used.groupings)
-        facts = replace(facts, counters=Counters(**own))
-    return store.read_network(db, facts, network, path), facts
-
-
-def _create(draft: Path, network: Network, layouts: dict[str, dict[str, object]]) -> None:
-    live = Live(network, Facts(layouts=layouts))
-    with database.drafting(draft) as db:
-        schema.create(db)
-        with database.transaction(db):
-            store.write(db, live.take_batch(complete=True), closed=True)
-
-
-def copy_memory(source: Path, draft: Path, network: Network | None) -> None:
-    """Fill an empty file with a memory, in the present format, if `network` can go on from it."""
-    with database.translated(source), closing(readers.connect(source)) as db:
-        with database.transaction(db, "DEFERRED"):
-            schema.format_of(db, source)
-            Readers(source).copy(db, draft)
-        with database.drafting(draft, source) as copy:
-            migrations.migrate(copy, source, network)
-            _read(copy, None if network is None else network.copy(), source, whole=True)
 
 
 def _empty_like(network: Network) -> Network:

@@ -3,24 +3,24 @@
 import atexit
 import copy
 import json
-import logging
 import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sdrn_memory.core import checks
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.checks import integer, positive
-from sdrn_memory.core.errors import AlreadyExistsError, NotFoundError
+from sdrn_memory.core.errors import NotFoundError
 from sdrn_memory.core.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES, SECOND
-from sdrn_memory.memory import forgetting
 from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.memory.fleet.merge import merge
 from sdrn_memory.memory.fleet.reframe import reframe
+from sdrn_memory.memory.listeners import Listeners
 from sdrn_memory.memory.recall.filters import Filters, listed
 from sdrn_memory.memory.recall.questions import Questions
 from sdrn_memory.memory.recall.view import named
@@ -28,8 +28,9 @@ from sdrn_memory.memory.recording.attachments import checked
 from sdrn_memory.memory.recording.events import Recorder
 from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.records import Event, History, Info, Map, MergeReport, Status
-from sdrn_memory.memory.retention import Limits
 from sdrn_memory.memory.storage import attachments, episodes, files
+from sdrn_memory.memory.upkeep import forgetting
+from sdrn_memory.memory.upkeep.retention import Limits
 from sdrn_memory.networks import Channel, Network, Regrouping, Split, Step
 from sdrn_memory.networks.packing import Sample
 
@@ -39,7 +40,20 @@ DEFAULT_EPISODE_GAP = 30.0
 # so delay a flush by seconds. It offers the writer a turn this often.
 _SAMPLES_BETWEEN_TURNS = 64
 
-logger = logging.getLogger(__name__)
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+
+def _asking(
+    question: Callable[Concatenate[Questions, Arguments], Answer],
+) -> Callable[Concatenate["Memory", Arguments], Answer]:
+    """A method that hands its call to the memory's `Questions`."""
+
+    @wraps(question)
+    def ask(self: "Memory", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
+        return question(self._questions, *args, **kwargs)
+
+    return ask
 
 
 class Memory:
@@ -47,26 +61,27 @@ class Memory:
 
     Call `observe` from one thread. Every other method may be called from any thread, meanwhile.
     Times are integer nanoseconds. Bad input raises ValueError and changes nothing.
-
-    Its questions are the methods of `Questions`: `recall`, `events`, `episodes` and the others.
     """
 
     def __init__(self, file: MemoryFile) -> None:
         self._file, self._live = file, file.live
-        self._on_event: Callable[[Event], None] | None = None
-        self._on_regroup: list[Callable[[Regrouping], None]] = []
-        self._listener_error = ""
-        questions = Questions(file.view)
-        self.recall = questions.recall
-        self.recall_episodes = questions.recall_episodes
-        self.outcomes, self.locate = questions.outcomes, questions.locate
-        self.revisit, self.changes = questions.revisit, questions.changes
-        self.watch_changes = questions.watch_changes
-        self.next_categories = questions.next_categories
-        self.events, self.event_tables = questions.events, questions.event_tables
-        self.episodes, self.episode = questions.episodes, questions.episode
+        self._listeners = Listeners()
+        self._questions = Questions(file.view)
         if file.writer:
             atexit.register(self._close_at_exit, os.getpid())
+
+    recall = _asking(Questions.recall)
+    recall_episodes = _asking(Questions.recall_episodes)
+    outcomes = _asking(Questions.outcomes)
+    locate = _asking(Questions.locate)
+    revisit = _asking(Questions.revisit)
+    changes = _asking(Questions.changes)
+    watch_changes = _asking(Questions.watch_changes)
+    next_categories = _asking(Questions.next_categories)
+    events = _asking(Questions.events)
+    event_tables = _asking(Questions.event_tables)
+    episodes = _asking(Questions.episodes)
+    episode = _asking(Questions.episode)
 
     @classmethod
     def open(
@@ -147,15 +162,15 @@ class Memory:
 
         What it raises is logged and shown by `status`, and is never taken for the caller's fault.
         """
-        return self._on_event
+        return self._listeners.on_event
 
     @on_event.setter
     def on_event(self, callback: Callable[[Event], None] | None) -> None:
-        self._on_event, self._live.wants_events = callback, callback is not None
+        self._listeners.on_event, self._live.wants_events = callback, callback is not None
 
     def on_regroup(self, callback: Callable[[Regrouping], None]) -> None:
         """Likewise call this with the splits and groupings that come from a call, not a sample."""
-        self._on_regroup.append(callback)
+        self._listeners.on_regroup.append(callback)
 
     @property
     def grouping_count(self) -> int:
@@ -212,12 +227,12 @@ class Memory:
         if pictures is not None or words != ():
             phrases, pictures = checked(words, pictures, sample)
         live, writer = self._live, self._file.writer
-        if not live.has_room and writer and live.learning and not writer.worker.error:
+        if not live.pacing.has_room and writer and live.learning and not writer.worker.error:
             with suppress(OSError, ValueError):  # `status` reports it.
                 writer.flush()
         step = live.observe(stamp, sample, phrases, pictures, late)
         if live.has_news:
-            self._announce()
+            self._listeners.tell(self._live.take_news())
         if writer and writer.is_busy and not live.network.samples % _SAMPLES_BETWEEN_TURNS:
             time.sleep(0)
         return step
@@ -412,18 +427,7 @@ class Memory:
 
     def status(self) -> Status:
         """The state of the store."""
-        writer, upkeep = self._file.writer, self._file.upkeep
-        try:
-            size = files.size_on_disk(self.path)
-        except OSError as gone:
-            return Status(f"the file cannot be reached: {gone}", 0, 0)
-        if not writer or not upkeep:
-            return Status(self._listener_error, 0.0, size)
-        error, retention = writer.worker.error or upkeep.worker.error, upkeep.retention
-        if error and not self._live.has_room:
-            error += "; samples are only recognised until the file has caught up"
-        error = error or self._listener_error
-        return Status(error, writer.unsaved_age, size, retention.removed, retention.notice)
+        return self._file.status(self._listeners.error)
 
     def refresh(self) -> None:
         """Move a read-only memory on to the present instant of its file."""
@@ -431,27 +435,11 @@ class Memory:
 
     def flush(self) -> None:
         """Return once all that was observed is on disk and indexed; OSError if it cannot be."""
-        with self._file.working():
-            if not self.read_only:
-                writer, upkeep = self._file.writing()
-                writer.flush()
-                upkeep.catch_up()
+        self._file.flush()
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a snapshot of this instant, whole or not at all, while learning goes on."""
-        path = Path(os.path.realpath(path))
-        if path in [self.path, *(files.side_file(self.path, end) for end in files.SIDE_SUFFIXES)]:
-            raise ValueError(f"{path} belongs to the memory itself; save under another name")
-        if path.is_dir():
-            raise ValueError(f"{path} is a folder")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with self._file.working(), closing(files.WriterLock(path)):
-            if path.exists() and not overwrite:
-                raise AlreadyExistsError(f"{path} exists, and overwriting was not asked for")
-            files.remove_drafts(path)
-            with files.draft_for(path) as draft:
-                self._file.copy_to(draft)
-                files.publish(draft, path)
+        self._file.save(Path(os.path.realpath(path)), overwrite)
 
     def replace(self, source: Path | None, network: Network | None = None) -> Path:
         """Become a copy of the memory at `source`, or an empty one. Gives where the old is kept.
@@ -497,7 +485,7 @@ class Memory:
         atexit.unregister(self._close_at_exit)
         with self._announcing():
             self._file.close()
-        self._on_regroup.clear()
+        self._listeners.on_regroup.clear()
 
     @contextmanager
     def _announcing(self) -> Iterator[Live]:
@@ -505,25 +493,11 @@ class Memory:
         try:
             yield self._live
         finally:
-            self._announce()
+            self._listeners.tell(self._live.take_news())
 
     def _changing(self) -> AbstractContextManager[Live]:
         self._file.writing()
         return self._announcing()
-
-    def _announce(self) -> None:
-        for news in self._live.take_news():
-            listeners: list[Any] = [self._on_event] if isinstance(news, Event) else self._on_regroup
-            for listener in filter(None, listeners):
-                try:
-                    listener(news)
-                except Exception as error:
-                    before = self._listener_error
-                    self._listener_error = f"a listener raised {type(error).__name__}: {error}"
-                    if self._listener_error != before:
-                        logger.exception("a listener failed; the memory goes on")
-                else:
-                    self._listener_error = ""
 
     def _close_at_exit(self, owner: int) -> None:
         if os.getpid() == owner:  # A forked child has a copy of the memory, but not the file.

@@ -5,6 +5,8 @@ Each has `sample` for 400 seconds in four laps, with a label, and with ten secon
 
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -137,3 +139,19 @@ POSE = [["pose.position.x", 1], ["pose.position.y", 1], ["pose.position.z", 1]]
 )
 def test_a_channel_gets_its_kind_from_its_layout(message, columns, size, kind):
     assert migrations._kind(Channel("x", size), {"type": message, "columns": columns}) == kind
+
+
+def test_reading_compiles_no_kernel(stored):
+    path, _ = stored
+    with Memory.read(path) as memory:
+        memory.save(path.with_name("new.db"))
+    script = f"""
+import numba.core.dispatcher
+from sdrn_memory.cli.main import main
+del numba.core.dispatcher.Dispatcher.compile
+for path in {[str(path), str(path.with_name("new.db"))]}:
+    assert not main(["info", path])
+    for table in ("events", "episodes", "categories"):
+        assert not main(["export", path, "--table", table])
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -174,3 +174,12 @@ def test_the_history_is_bounded_and_still_counts_right(path, monkeypatch):
         assert 100 <= len(history.into) < 250
         assert history.earlier > 0
         assert history.sizes[-1] == len(memory.network)
+
+
+def test_a_wrong_clock_at_the_very_start_is_not_believed_when_it_comes_again(path):
+    with Memory.open(path, network(), max_age=DAY) as memory:
+        for start in (0, 100):
+            visit(memory, [3], start=365 * DAY + start, stay=3)
+            memory.flush()
+            visit(memory, [0, 1, 2], start=start)
+        assert memory.status().removed == 0

@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 from memory_rig import SECOND, feed, fork, kill, network, wait_until, wander, write_memory
 
-from sdrn_memory.memory import Memory, StorageError, upkeep
-from sdrn_memory.memory.recording import live
+from sdrn_memory.memory import Memory, StorageError
+from sdrn_memory.memory.recording import pacing
 from sdrn_memory.memory.storage import store, writer
+from sdrn_memory.memory.upkeep import background
 from sdrn_memory.networks import Channel, RobustSDRN
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -63,7 +64,7 @@ def live_on(path, shared, random):
 def test_twelve_random_kills(path, shared, monkeypatch, life):
     """Each child goes on from the file, and must stay equal to a twin that never crashed."""
     monkeypatch.setattr(writer, "FLUSH_SECONDS", 0.002)
-    monkeypatch.setattr(upkeep, "_UPKEEP_SECONDS", 0.002)
+    monkeypatch.setattr(background, "_UPKEEP_SECONDS", 0.002)
     random, twin = np.random.default_rng(life), network()
     shared[EVENT] = shared[CATEGORY] = -1
     for _ in range(12):
@@ -175,7 +176,7 @@ Memory.open({str(path)!r}, RobustSDRN([Channel("x")])).observe(0, {{"x": [1.0]}}
 
 
 def test_a_long_outage_bounds_the_backlog_and_reuses_no_id(path, shared, monkeypatch):
-    monkeypatch.setattr(live, "RESERVED_IDS", 500)
+    monkeypatch.setattr(pacing, "RESERVED_IDS", 500)
 
     def run():
         with Memory.open(path, network()) as memory:
@@ -197,7 +198,7 @@ def test_a_long_outage_bounds_the_backlog_and_reuses_no_id(path, shared, monkeyp
 
 def test_a_parked_robot_is_saved_seldom_and_a_moving_one_at_once(path, monkeypatch):
     monkeypatch.setattr(writer, "FLUSH_SECONDS", 0.002)
-    monkeypatch.setattr(live, "_SECONDS_UNTIL_PARKED", 0.05)
+    monkeypatch.setattr(pacing, "_SECONDS_UNTIL_PARKED", 0.05)
     saved, write = [], store.write
     monkeypatch.setattr(
         store,

@@ -14,7 +14,7 @@ from sdrn_memory.core.arrays import Ints, Mask
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.limits import LATEST
 from sdrn_memory.memory.recall.choice import Choice
-from sdrn_memory.memory.recording.live import Moment
+from sdrn_memory.memory.recording.moment import Moment
 from sdrn_memory.memory.records import Episode, Event, EventTable, History
 from sdrn_memory.memory.storage import attachments, blocks, episodes, store
 from sdrn_memory.memory.storage.blocks import Seeker, Span

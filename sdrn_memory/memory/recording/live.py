@@ -1,11 +1,10 @@
 """The part of a memory that is in RAM, and the path of a sample through it."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,10 @@ from sdrn_memory.memory.recording.atlas import Atlas, new_origin
 from sdrn_memory.memory.recording.attachments import Attachment, Attachments
 from sdrn_memory.memory.recording.chronicle import Chronicle
 from sdrn_memory.memory.recording.clock import AgeClock
-from sdrn_memory.memory.recording.columns import Columns
 from sdrn_memory.memory.recording.events import Recorder
 from sdrn_memory.memory.recording.journal import Journal, Unsaved
+from sdrn_memory.memory.recording.moment import Moment
+from sdrn_memory.memory.recording.pacing import Pacing
 from sdrn_memory.memory.records import Episode, Event, Origin
 from sdrn_memory.memory.storage.rows import (
     CELL,
@@ -31,55 +31,19 @@ from sdrn_memory.memory.storage.rows import (
     repacked,
     widened,
 )
-from sdrn_memory.memory.storage.store import RESERVED_IDS, Batch, Counters, Facts
+from sdrn_memory.memory.storage.store import Batch, Counters, Facts
 from sdrn_memory.networks import Channel, Network, Regrouping, Step
-from sdrn_memory.networks.filing import Filing
 from sdrn_memory.networks.packing import Sample
 
-MAX_BACKLOG_BYTES = 16 << 20
-# While the robot is parked, only counts and means change, and they wait this long to be saved.
-PARKED_SECONDS = 30.0
-
-_SECONDS_UNTIL_PARKED = 3.0
 _PASSING_EVENTS = 64
-
-
-@dataclass(frozen=True, slots=True)
-class Moment:
-    """One instant of the state in RAM, which later samples leave alone.
-
-    Attributes:
-        filing: Which category each cell and each old id is in.
-        history: The unsaved rows of it.
-        passing: The latest events that were seen while not learning; the last is in progress.
-        generation: Rises whenever stored events are removed or rewritten.
-        derived: What queries have made of this file, such as caches.
-    """
-
-    model: str
-    channels: tuple[Channel, ...]
-    columns: Columns
-    units: Floats
-    filing: Filing
-    labels: dict[int, str]
-    facts: Facts
-    robot: str
-    history: list[tuple[int, ...]]
-    unsaved: Unsaved
-    attachments: tuple[Attachment, ...]
-    passing: list[Ints]
-    generation: int
-    derived: dict[str, Any]
 
 
 class Live:
     """Owns the network and all that changes with it. Any thread may call any method.
 
     Attributes:
-        has_room: Whether another sample can be learned before the file has caught up.
-        has_news: Whether `take_news` has anything.
-        changed_at: When the oldest change that no batch has taken was made (monotonic clock).
-        on_change, on_backlog: Called when there is something to save, and when there is much.
+        has_news: Whether `take_news` has anything. It has events only if it `wants_events`.
+        generation: See `Moment`.
     """
 
     def __init__(self, network: Network, facts: Facts, gap: int = LATEST, robot: str = "") -> None:
@@ -89,16 +53,11 @@ class Live:
         self._news: list[Event | Regrouping] = []
         self.learning = self.has_news = self.wants_events = False
         self.generation = 0
-        self.most_backlog_bytes = MAX_BACKLOG_BYTES
-        self.on_change: Callable[[], None] = lambda: None
-        self.on_backlog: Callable[[], None] = lambda: None
+        self.pacing = Pacing()
         self.load(network, facts)
 
     def load(self, network: Network, facts: Facts) -> None:
-        """Become the state of a file. Nothing is learned until a batch is saved.
-
-        Before that, a crash would leave no sign that ids had been handed out.
-        """
+        """Become the state of a file."""
         with self._lock:
             counters = facts.counters
             self.network, self._facts, self._next_episode = network, facts, counters.next_episode
@@ -112,13 +71,10 @@ class Live:
             self._derived: dict[str, Any] = {}
             self._last_stamp: int | None = None
             self._last_cell = self._interrupted = -1
-            self._allowance = self._allowance_at_batch = 0
             self._saved_positions: dict[str, Floats] = {}
-            self._batch_lost = self.has_room = False
-            self._active_at = self._batch_at = 0.0
-            self.changed_at: float | None = None
+            self._batch_lost = self._is_recorded = False
             self.generation += 1
-            self.touch()
+            self.pacing.start_afresh()
 
     @contextmanager
     def paused(self) -> Iterator[Network]:
@@ -200,17 +156,17 @@ class Live:
     ) -> Step:
         """Learn a sample and record it, or only recognise it."""
         with self._lock:
-            if not (self.learning and self.has_room):
+            if not (self.learning and self.pacing.has_room):
                 return self._recognise(stamp, sample, late)
             step = self.network.learn_one(sample)
             journal, recorder = self._journal, self._recorder
-            self._allowance -= 1
             if step.is_new or step.groupings or step.splits:
                 self._chronicle.note(stamp, step)
             if not late:
                 last, self._last_stamp, self._last_cell = self._last_stamp, stamp, step.cell
                 if last is not None and not -self._gap <= stamp - last <= self._gap:
                     self._break()
+                self._is_recorded = True
                 self._clock.tick(stamp)
                 self._atlas.follow(sample)
             if words and (current := recorder.current()) is not None:
@@ -226,10 +182,7 @@ class Live:
                 journal.latest = stamp
             if words or pictures:
                 self._attach(words, pictures, sample)
-            if not self._allowance:
-                self.has_room = False
-            if self.changed_at is None:
-                self._note_change()
+            self.pacing.count_sample()
             return step
 
     def take_news(self) -> list[Event | Regrouping]:
@@ -325,9 +278,8 @@ class Live:
             network.set_label(
                 category, label, self._last_cell if is_here and present >= 0 else None
             )
-            named = set(network.labels().values())
-            stamps = {text: at for text, at in self._facts.label_stamps.items() if text in named}
-            if label and is_here and self._last_stamp is not None:
+            stamps = self._label_stamps()
+            if label and is_here and self._is_recorded and self._last_stamp is not None:
                 stamps[label] = self._last_stamp
                 if any(channel.axes for channel in network.channels):
                     self._take(self._recorder.pin())
@@ -337,7 +289,9 @@ class Live:
     def regroup(self, change: Callable[[Network], Regrouping]) -> Regrouping:
         """Let a call change the categories, and enter and announce what it did."""
         with self._changing() as network:
-            self._chronicle.note(self._last_stamp or 0, done := change(network))
+            self._chronicle.note(
+                self._last_stamp or self._clock.believed or 0, done := change(network)
+            )
             self.announce(done)
             return done
 
@@ -370,7 +324,7 @@ class Live:
         """Replace some of the `Facts` that only callers change."""
         with self._lock:
             self._facts = replace(self._facts, **fields)
-            self.touch()
+            self.pacing.touch()
 
     def discard_current(self, test: Callable[[Ints], Any]) -> None:
         """End the event in progress, unannounced, if it passes a test of rows."""
@@ -378,7 +332,7 @@ class Live:
             if (current := self._recorder.current()) is not None and test(current)[0]:
                 self._recorder.end_event()
                 self._journal.add(current)
-                self.touch()
+                self.pacing.touch()
 
     def forget(
         self, ids: Ints, maps: list[int], cells: Ints, categories: list[int], kept: list[Ints]
@@ -394,29 +348,26 @@ class Live:
             packed = repacked(rows, columns.slices, network.slices)
             network.relearn(cells, rows[:, CELL].copy(), packed, rows[:, COUNT].copy())
             ended = np.setdiff1d(before, network.categories(()).ids).tolist()
-            self._chronicle.note_forgotten(self._last_stamp or 0, ended)
+            self._chronicle.note_forgotten(self._last_stamp or self._clock.believed or 0, ended)
+            self.amend_facts(label_stamps=self._label_stamps())
             self._journal.drop(ids)
             self._attachments.drop(set(ids.tolist()))
             for key in maps:
                 self._atlas.clear(key)
             self._passer = None
-            self._measure_room()
+            self.pacing.note_backlog(self.backlog_bytes)
 
     def touch(self) -> None:
         """Note that there is something to save soon."""
-        self._active_at = time.monotonic()
-        if self.changed_at is None:
-            self._note_change()
+        with self._lock:
+            self.pacing.touch()
 
     def is_due(self) -> bool:
         """Whether the changes should be saved now. Those of a parked robot can wait."""
         with self._lock:
             if self._atlas.has_left(self._saved_positions):
-                self._active_at = time.monotonic()
-            return (
-                self._batch_at < self._active_at + _SECONDS_UNTIL_PARKED
-                or time.monotonic() > self._batch_at + PARKED_SECONDS
-            )
+                self.pacing.touch()
+            return self.pacing.is_due()
 
     @property
     def backlog_bytes(self) -> int:
@@ -432,9 +383,9 @@ class Live:
             unsaved, attached = Unsaved([], {}, 0, -1, -1), tuple[Attachment, ...]()
             if events:
                 unsaved = self._journal.unsaved(self._recorder.current(), self._recorder.next_event)
-                attached, self.changed_at = self._attachments.unsaved(), None
-            self._batch_lost, self._batch_at = True, time.monotonic()
-            self._allowance_at_batch = self._allowance
+                attached = self._attachments.unsaved()
+            self._batch_lost = True  # Until it is saved.
+            self.pacing.note_batch(whole=events)
             self._saved_positions = dict(self._atlas.positions)
             nbytes = changes.rows.nbytes + events * self.backlog_bytes
             return Batch(
@@ -447,32 +398,26 @@ class Live:
             self._journal.saved(batch.unsaved)
             self._attachments.saved(batch.attachments)
             self._chronicle.let_go(len(batch.history))
-            self._allowance += RESERVED_IDS - self._allowance_at_batch
+            self.pacing.note_saved()
             self._batch_lost = False
-            self._measure_room()
+            self.pacing.note_backlog(self.backlog_bytes)
 
     @contextmanager
     def _changing(self) -> Iterator[Network]:
         with self.paused() as network:
             yield network
-            self.touch()
+            self.pacing.touch()
 
-    def _note_change(self) -> None:
-        self.changed_at = time.monotonic()
-        self.on_change()
-
-    def _measure_room(self) -> None:
-        backlog = self.backlog_bytes
-        self.has_room = self._allowance > 0 and backlog < self.most_backlog_bytes
-        if backlog > self.most_backlog_bytes // 4:
-            self.on_backlog()
+    def _label_stamps(self) -> dict[str, int]:
+        named = set(self.network.labels().values())
+        return {text: stamp for text, stamp in self._facts.label_stamps.items() if text in named}
 
     def _recognise(self, stamp: int, sample: Sample, late: bool) -> Step:
         if self._closed:
             raise ValueError(self._closed)
         step = self.network.predict_one(sample)
         if not late:
-            self._last_cell = step.cell
+            self._last_cell, self._is_recorded = step.cell, False
             self._atlas.follow(sample)
         if not self.learning and self.network.slices:
             if not self._passer:
@@ -480,8 +425,8 @@ class Live:
                 self._passing.clear()
             if (ended := self._passer.record(stamp, step, -1)) is not None:
                 self._passing.append(ended)
-        if self.changed_at is None and self._atlas.positions:
-            self._note_change()
+        if self._atlas.positions:
+            self.pacing.note_change()
         return step
 
     def _begin_episode(self, label: str, marked: bool) -> Episode:
@@ -491,7 +436,7 @@ class Live:
         self._next_episode += 1
         place = self.network.map, self._robot, Origin(self._facts.origin, key, first)
         self._journal.begin(episode := Episode(key, label, "", 0, 0, first, 0, 0, marked, *place))
-        self.touch()
+        self.pacing.touch()
         return episode
 
     def _end_episode(self) -> None:
@@ -511,16 +456,16 @@ class Live:
         before = self._attachments.backlog_bytes
         self._attachments.add(self._recorder.next_event - 1, words, pictures, sample)
         if self._attachments.backlog_bytes > before:
-            self.touch()
-            self._measure_room()
+            self.pacing.touch()
+            self.pacing.note_backlog(self.backlog_bytes)
 
     def _take(self, ended: Ints | None) -> None:
         """Keep and announce an event that has ended."""
         if ended is None:
             return
         self._journal.add(ended)
-        self.touch()
-        self._measure_room()
+        self.pacing.touch()
+        self.pacing.note_backlog(self.backlog_bytes)
         if self.wants_events:
             network, attached, columns = self.network, self._attachments, self._recorder.columns
             key, episode, _, start, end, count = ended[0, : COUNT + 1].tolist()

@@ -23,6 +23,7 @@ from sdrn_memory.memory.storage.rows import (
     END,
     EPISODE,
     FEATURES,
+    FIRST_SAMPLE,
     ID,
     START,
     between,
@@ -56,6 +57,7 @@ _BLOCK_WORDS = 1000
 _LEAST_BLOCK_EVENTS = 8
 _SPAN_WORDS = 1 << 16
 _PARTS_AT_ONCE = 8
+_PRIME = 2**31 - 1  # To hash a cell and a block into one number.
 
 
 class Span(NamedTuple):
@@ -270,11 +272,11 @@ def check(db: sqlite3.Connection) -> dict[int, int]:
     """
     listed = np.array(select(db, "iiiii", "SELECT * FROM blocks ORDER BY id"), np.int64)
     listed = listed.reshape(-1, 5)
-    query = "SELECT encoding, data FROM block_data ORDER BY id"
-    headers = [
-        encoding(edges).decode([data])[:, :FEATURES].copy()
-        for edges, data in select(db, "bb", query)
-    ]
+    headers = []
+    for edges, data in db.execute("SELECT encoding, data FROM block_data ORDER BY id"):
+        if not isinstance(edges, bytes) or not isinstance(data, bytes):
+            raise DamagedError("a table holds a value of the wrong type")
+        headers.append(encoding(edges).decode([data])[:, :FIRST_SAMPLE].copy())
     if len(headers) != len(listed) or not all(map(len, headers)):
         raise DamagedError("some of its events are missing")
     if not headers:
@@ -284,11 +286,13 @@ def check(db: sqlite3.Connection) -> dict[int, int]:
     astray = f"""SELECT count(*) FROM blocks LEFT JOIN zones ON zones.id = blocks.id >> {_ZONE_BITS}
         LEFT JOIN block_data ON block_data.id = blocks.id WHERE block_data.id IS NULL
         OR NOT coalesce(zones.earliest <= blocks.earliest AND zones.latest >= blocks.latest, 0)"""
-    visits = {(cell, int(each[0, ID])) for each in headers for cell in set(each[:, CELL].tolist())}
+    owners = rows[firsts, ID].repeat(np.diff(firsts, append=len(rows)))
+    query = f"SELECT json_group_array(cell % {_PRIME} * {_PRIME} + block % {_PRIME}) FROM visits"
+    visits = json.loads(select(db, "t", query)[0][0])
     if (
         not np.array_equal(listed, _summaries(rows, firsts))
         or number(db, astray)
-        or not visits <= set(db.execute("SELECT cell, block FROM visits"))
+        or not np.isin(np.fmod(rows[:, CELL], _PRIME) * _PRIME + owners % _PRIME, visits).all()
     ):
         raise DamagedError("its events differ from its tables of them")
     episodes, counts = np.unique(rows[:, EPISODE], return_counts=True)

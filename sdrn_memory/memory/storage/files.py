@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -75,7 +76,7 @@ def sync(path: Path) -> None:
 def free_bytes(path: Path, *, growing: bool = True) -> int:
     """The room for a memory's log, or for the file too, under the process's limit on a file."""
     limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-    free = shutil.disk_usage(path.parent).free
+    free = _disk(path)[1]
     if limit == resource.RLIM_INFINITY:
         return free
     return min(free, limit - growing * size_on_disk(path))
@@ -86,7 +87,7 @@ class Reserve:
 
     def __init__(self, path: Path, most_bytes: int = _RESERVE_BYTES) -> None:
         self._path = side_file(path, "-reserve")
-        self._bytes = min(most_bytes, _RESERVE_BYTES, shutil.disk_usage(path.parent).total // 8)
+        self._bytes = min(most_bytes, _RESERVE_BYTES, _disk(path)[0] // 8)
 
     def keep(self, below: int = _FILLING_BYTES) -> int:
         """Hold what it can while the disk has less room than `below`. Gives the bytes it lacks."""
@@ -109,7 +110,7 @@ class Reserve:
             self._path.unlink(missing_ok=True)
 
     def _free(self) -> int:
-        return shutil.disk_usage(self._path.parent).free
+        return _disk(self._path)[1]
 
 
 def remove_drafts(path: Path) -> None:
@@ -165,6 +166,12 @@ def snapshot_path(path: Path, reason: str) -> Path:
 def is_automatic(path: Path) -> bool:
     """Whether `snapshot_path` gave the name."""
     return bool(re.fullmatch(r"before-[a-z]+-\d{8}T\d{6}Z(-\d+)?\.db", path.name))
+
+
+def _disk(path: Path) -> tuple[int, int]:
+    """The total and the free bytes. Some file systems give zeros, for having no limit."""
+    usage = shutil.disk_usage(path.parent)
+    return (usage.total, usage.free) if usage.total else (sys.maxsize, sys.maxsize)
 
 
 def _open_no_link(path: str, flags: int) -> int:

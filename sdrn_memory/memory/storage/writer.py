@@ -11,7 +11,8 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.errors import DiskError, LockedError
-from sdrn_memory.memory.recording.live import MAX_BACKLOG_BYTES, Live
+from sdrn_memory.memory.recording.live import Live
+from sdrn_memory.memory.recording.pacing import MAX_BACKLOG_BYTES
 from sdrn_memory.memory.storage import (
     attachments,
     blocks,
@@ -59,13 +60,13 @@ class Writer:
         self.make_room: Callable[[int], None] = lambda _: None
         self.on_saved: Callable[[], None] = lambda: None
         self.worker = Worker("saving the memory", FLUSH_SECONDS, self._save_if_due)
-        live.on_change, live.on_backlog = self.worker.wake, self._hurry
-        live.most_backlog_bytes = self.step_bytes
+        live.pacing.on_change, live.pacing.on_backlog = self.worker.wake, self._hurry
+        live.pacing.most_backlog_bytes = self.step_bytes
 
     @property
     def unsaved_age(self) -> float:
         """Seconds since the oldest change that is not on disk."""
-        since = self._failed_at or self._live.changed_at
+        since = self._failed_at or self._live.pacing.changed_at
         return time.monotonic() - since if since else 0.0
 
     @contextmanager
@@ -210,7 +211,7 @@ class Writer:
 
     def _save_if_due(self) -> None:
         with self._lock:
-            if not self._failed_at and self._live.changed_at is None:
+            if not self._failed_at and self._live.pacing.changed_at is None:
                 return
             if self._failed_at or self._live.is_due():
                 self._save(closed=False)
@@ -220,7 +221,7 @@ class Writer:
 
     def _save(self, *, closed: bool) -> None:
         live = self._live
-        self._failed_at = self._failed_at or live.changed_at or time.monotonic()
+        self._failed_at = self._failed_at or live.pacing.changed_at or time.monotonic()
         with self.exclusive():
             self.make_room(live.backlog_bytes)
             self._check_room(live.backlog_bytes)  # Before a batch is taken that would be lost.
