@@ -185,7 +185,7 @@ class TestExampleConfigs:
         assert len(first_lap) >= 4
         assert len({event.category for event in events}) <= len(first_lap) + 1
         assert events[-1].count >= 39
-        assert events[-1].features["place"] == approx([8, 0], abs=0.6)
+        assert events[-1].features["place"] == approx([8, 0], abs=0.3)
 
     def test_arm_keeps_a_20_ms_knock(self, tmp_path, learn):
         messages, noise = [], np.random.default_rng(0).normal(0, 0.1, (3000, 3))

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from bag_rig import poses, write_mcap
-from input_rig import START, write_bag
+from input_rig import START, Rig, write_bag
 
 from sdrn_memory import Memory
 from sdrn_memory.cli.main import main
@@ -67,6 +67,14 @@ def test_a_stretch_that_the_memory_has_from_elsewhere_is_refused(tmp_path, learn
     assert "400 samples" in learner.run(part, "--append", "--robot", "twin")
     elsewhere = write_mcap(tmp_path / "other.mcap", poses(300, side=20))
     assert "700 samples" in learner.run(elsewhere, "--append")
+
+
+def test_a_simulation_that_the_node_lived_through_is_refused(tmp_path, learner):
+    node = Rig(learner.output, {"pose": {}})
+    node.play((time, "pose", message) for time, _, message in list(poses(start=1))[1:])
+    node.memory.close()
+    bag = write_mcap(tmp_path / "sim.mcap", poses(start=1))
+    assert "already holds the samples" in learner.run(bag, "--append", code=1)
 
 
 def test_two_simulations_with_the_same_stamps_are_both_learned(tmp_path, learner):

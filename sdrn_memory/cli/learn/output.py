@@ -14,6 +14,7 @@ from sdrn_memory.cli.files import new_memory, print_totals
 from sdrn_memory.cli.printing import printable
 from sdrn_memory.config.parameter_file import NodeParameters, read_parameters
 from sdrn_memory.core.arrays import Floats
+from sdrn_memory.inputs.files.formats import is_bag
 from sdrn_memory.memory import Episode, Memory, rewriting
 from sdrn_memory.report.times import is_date
 
@@ -63,9 +64,10 @@ class Output:
         if not (new := [episode for episode in memory.episodes() if episode.id not in old]):
             return
         # This finds what came by another way, such as the node or an older version.
-        if all(any(_repeats(memory, each, other) for other in old.values()) for each in new):
+        from_bag = is_bag(first := next(iter(names.values())))
+        if all(any(_repeats(memory, e, other, from_bag) for other in old.values()) for e in new):
             raise ValueError(
-                f"the memory already holds the samples of {next(iter(names.values()))}, so nothing "
+                f"the memory already holds the samples of {first}, so nothing "
                 "was learned: leave it out, or name another --robot"
             )
         ids = [episode.id for episode in new]
@@ -99,14 +101,16 @@ def finish(args: argparse.Namespace, notes: Sequence[str]) -> None:
         print_totals(args.output)
 
 
-def _repeats(memory: Memory, new: Episode, old: Episode) -> bool:
+def _repeats(memory: Memory, new: Episode, old: Episode, from_bag: bool) -> bool:
     """Whether the same robot recorded the same values over the same time.
 
     By the wall clock they need only be near, since the samples may have been paired otherwise.
-    Runs whose clocks all start at zero are alike that much without being the same.
+    Runs whose clocks start at zero are alike that much without being the same, so for a
+    simulation it also takes the same last stamp, in an episode that no other file accounts for.
     """
     shared = min(new.end, old.end) - max(new.start, old.start)
-    tolerance = _NEAR if is_date(new.start) else 0.0
+    is_suspect = from_bag and new.end == old.end and not _is_from_a_file(memory, old)
+    tolerance = _NEAR if is_date(new.start) or is_suspect else 0.0
     if new.robot != old.robot or shared < (1 - tolerance) * (new.end - new.start):
         return False
     ours, theirs = (_moments(memory, each.id, new) for each in (new, old))
@@ -115,6 +119,11 @@ def _repeats(memory: Memory, new: Episode, old: Episode) -> bool:
         math.dist(ours[name][0], theirs[name][0]) <= tolerance * ours[name][1] + 1e-9
         for name in names
     )
+
+
+def _is_from_a_file(memory: Memory, episode: Episode) -> bool:
+    spans = (facts["episodes"] for facts in memory.recordings.values())
+    return any(first <= episode.id <= last for first, last in spans)
 
 
 def _moments(memory: Memory, episode: int, span: Episode) -> dict[str, tuple[Floats, float]]:
