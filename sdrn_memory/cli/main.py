@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             code = 128 + signal.SIGINT
         except BrokenPipeError:
             code = 128 + signal.SIGPIPE
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, ModuleNotFoundError) as error:
             print(f"sdrn-memory {args.command}: {printable(str(error))}", file=sys.stderr)
             code = 1
     # A library may have swallowed the interrupt, as callbacks from C do.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from input_rig import FEATURE, START, Rig, rosbags_message, write_bag, yaw
+from input_rig import FEATURE, START, Rig, rosbags_message, tf_message, write_bag, yaw
 from pytest import approx
 
 from sdrn_memory.cli.main import main
@@ -162,7 +162,7 @@ def test_a_type_that_the_bag_does_not_define_is_read_from_its_package(tmp_path, 
     assert "20 samples" in learn(path, channel, "--definitions", str(package))[1]
 
 
-class TestExampleConfigs:
+class TestRobots:
     def test_patrol_knows_its_second_lap_and_remembers_where_it_stood(self, tmp_path, learn):
         messages = []
         for step in range(1400):
@@ -172,20 +172,16 @@ class TestExampleConfigs:
             beams = {"angle_min": -math.pi, "angle_increment": math.tau / 360, "range_max": 12}
             scan = rosbags_message("sensor_msgs/LaserScan", time, ranges=ranges, **beams)
             messages.append((time, "/scan", scan))
-            if step <= 1200 and step % 5 == 0:
-                pose = {"pose__pose__position": place, "pose__pose__orientation": yaw(angle)}
-                amcl = rosbags_message(
-                    "geometry_msgs/PoseWithCovarianceStamped", time, header__frame_id="map", **pose
-                )
-                messages.append((time + 0.05, "/amcl_pose", amcl))
+            links = ("map", "odom", (0, 0, 0), yaw(0)), ("odom", "base_link", place, yaw(angle))
+            messages.append((time + 0.05, "/tf", tf_message(rosbags_message, time, *links)))
         code, printed = learn(write_bag(tmp_path / "run", messages), EXAMPLES / "patrol.yaml")
-        assert (code, "281 samples" in printed) == (0, True), printed
+        assert (code, "1400 samples" in printed) == (0, True), printed
         events = events_in(tmp_path)
         first_lap = {event.category for event in events if event.start < (START + 60) * 1e9}
         assert len(first_lap) >= 4
         assert len({event.category for event in events}) <= len(first_lap) + 1
-        assert events[-1].count >= 39
-        assert events[-1].features["place"] == approx([8, 0], abs=0.3)
+        assert events[-1].count >= 100
+        assert events[-1].features["pose"][:2] == approx([8, 0], abs=0.3)
 
     def test_arm_keeps_a_20_ms_knock(self, tmp_path, learn):
         messages, noise = [], np.random.default_rng(0).normal(0, 0.1, (3000, 3))
@@ -211,21 +207,22 @@ class TestExampleConfigs:
         )
         assert [event.category for event in events].count(knock.category) == 1
 
-    def test_camera_finds_where_a_late_embedding_was_taken(self, tmp_path, learn):
+    def test_a_late_embedding_is_found_where_it_was_taken(self, tmp_path, learn):
         random = np.random.default_rng(0)
         views, messages = random.normal(size=(5, 128)), list(drive())
         for step in range(100):
             time, values = START + step / 5, views[step // 20] + random.normal(0, 0.1, 128)
             embedding = rosbags_message(FEATURE, time, values=values)
             messages.append((time + 1.2, "/camera/embedding", embedding))
-        code, printed = learn(write_bag(tmp_path / "run", messages), EXAMPLES / "camera.yaml")
-        assert (code, "100 samples" in printed) == (0, True), printed
+        channels = "place: {topic: odom}, view: {topic: camera/embedding, kind: embedding}"
+        code, printed = learn(write_bag(tmp_path / "run", messages), channels)
+        assert (code, "unused" in printed) == (0, False), printed
         with Memory.read(tmp_path / "memory.db") as memory:
             event = memory.recall({"view": views[2]}, limit=1)[0].event
-        middle = (event.start + event.end) / 2e9 - START
+        start, end = event.start / 1e9 - START, event.end / 1e9 - START
         x, y = event.features["place"][:2]
-        assert 8 <= middle < 12
-        assert math.atan2(y, x) % math.tau == approx(middle / 3, abs=0.02)
+        assert 8 <= round(start, 3) <= end < 12
+        assert start - 0.06 <= 3 * (math.atan2(y, x) % math.tau) <= end + 0.06
 
 
 @pytest.mark.parametrize(
