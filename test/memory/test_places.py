@@ -186,6 +186,15 @@ def test_sectors_follow_the_field_of_view_and_the_mounting(robot_with, mount):
     assert (change.position[:2], change.frame) == (pytest.approx((-5.8, 1.0), abs=0.5), "map")
 
 
+def test_a_blind_scan_or_a_wrong_pose_is_no_change(robot_with):
+    robot = robot_with("pose", "scan")
+    robot.lap()
+    odd = {20: np.full(180, 81.9), 50: cast(pose_at(50), HALF_CIRCLE) / 3}
+    for step in range(LAP):
+        robot.at(step, **({"scan": odd[step]} if step in odd else {}))
+    assert robot.memory.changes() == []
+
+
 def test_a_box_put_down_before_a_parked_robot_is_a_change(robot_with):
     robot = robot_with("pose", "scan")
     for box in [None] * 60 + [(4.5, 2.0)] * 5:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
+from sdrn_memory.core.pose import heading
 from sdrn_memory.memory.recall.calibration import Measure, score
 from sdrn_memory.memory.recall.scans.matching import mismatches
 from sdrn_memory.memory.recall.view import View
@@ -15,6 +16,7 @@ _RUNNING_MEAN, _PRIOR_FRAMES = 16, 3.0
 _LEAST_SPREAD, _NEUTRAL, _PER_DEVIATION = 0.13, 1.5, 1.5
 # A scan is neutral at this multiple of its bar, and a perfect match has this log ratio.
 _NEUTRAL_SCAN, _PERFECT_SCAN = 1.05, 18.0
+_FACING = 2.0  # Of two visits to one spot, the one that faced this way is likelier.
 _SHARPNESS, _OUTLIERS = 6, 1e-4
 
 
@@ -66,6 +68,8 @@ class Evidence:
             anywhere = np.nansum(usual) / max(1, len(usual)) + 0.5 ** (_SHARPNESS + 1)
             ratios = np.log((self._likelihoods(self.measure.points(rows)) + _OUTLIERS) / anywhere)
             if experience.channel.kind == "place":
+                turns = np.nan_to_num(heading(values) - heading(self._values))
+                ratios += _FACING * (np.cos(turns) - 1)
                 ratios[in_other_map] = np.nan
         return ratios
 

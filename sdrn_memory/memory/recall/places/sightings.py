@@ -23,8 +23,8 @@ _THIS_PASS = 5.0
 # Poses are alike within these metres and radians. The latest few such views are what is normal.
 _LIKE_POSITION, _LIKE_HEADING, _NORMAL_VIEWS = 0.75, np.radians(20), 8
 # The usual difference between like poses is that of events up to this many apart, at this quantile.
-_PROBES, _NEIGHBOURS, _USUAL = 64, 4, 0.8
-_OTHER_PASS, _LEAST_REVISITS, _NEARLY_UNRELATED, _SLIGHTLY_APART = 16, 8, 0.7, 0.05
+_PROBES, _NEIGHBOURS, _USUAL, _RARE = 128, 4, 0.8, 0.96
+_OTHER_PASS, _LEAST_REVISITS, _NEARLY_UNRELATED, _SLIGHTLY_APART = 16, 8, 0.77, 0.05
 
 
 class Sighting(NamedTuple):
@@ -155,22 +155,26 @@ def _least_change(view: View, place: Channel, measure: Measure) -> tuple[float, 
     apart = _apart(place, poses[probes, None], poses)
     ago = probes[:, None] - np.arange(len(poses))
 
-    def usual(which: Ints, others: Ints) -> float:
-        distances = measure.between(points[probes[which]], points[others])
-        return float(np.quantile(distances, _USUAL)) if len(distances) else 0.0
-
     # Noise has a longer tail in few dimensions: this is about the 99.5% point of χ² over its 80%.
     margin = 2 + 3 / len(measure.scales)
+
+    def beyond_usual(which: Ints, others: Ints) -> float:
+        distances = measure.between(points[probes[which]], points[others])
+        usual, rare = np.quantile(distances, [_USUAL, _RARE]) if len(distances) else (0.0, 0.0)
+        # A cosine has no long tail: twice a large difference is more than unrelated views show.
+        is_view = measure.channel.kind == "embedding"
+        return float(min(margin * usual, rare) if is_view else margin * usual)
+
     neighbours = (apart <= 1) & (ago > 0) & (ago <= _NEIGHBOURS)
     if not neighbours.any():
         neighbours = ago == 1
-    least = margin * max(usual(*neighbours.nonzero()), measure.bar)
+    least = max(beyond_usual(*neighbours.nonzero()), margin * measure.bar)
     apart[(ago <= _OTHER_PASS) | np.isnan(apart)] = np.inf
     nearest = apart.min(axis=1, initial=np.inf)
     if len(again := np.flatnonzero(nearest <= 1)) < _LEAST_REVISITS:
         return least, 0.0, least
     mixed = np.random.default_rng(0).permutation(probes)
     unrelated = float(np.median(measure.between(points[probes], points[mixed])))
-    repeated = margin * usual(again, apart[again].argmin(axis=1))
+    repeated = beyond_usual(again, apart[again].argmin(axis=1))
     lesser = min(least, max(repeated, _NEARLY_UNRELATED * unrelated, measure.bar))
     return least, float(np.quantile(nearest[again], _USUAL)) + _SLIGHTLY_APART, lesser

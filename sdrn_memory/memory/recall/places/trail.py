@@ -53,9 +53,9 @@ def events(view: View, rows: Ints) -> list[Event]:
 
 
 def place_channel(view: View) -> Channel | None:
-    """The first place channel, and one that is still in use before a retired one."""
+    """The weightiest place channel, and one that is still in use before a retired one."""
     places = [channel for channel in view.channels if channel.kind == "place"]
-    return min(places, key=lambda channel: channel.retired, default=None)
+    return min(places, key=lambda each: (each.retired, -each.weight), default=None)
 
 
 def required_place_channel(view: View, question: str) -> Channel:

@@ -20,6 +20,8 @@ _LEAST_WIDTH, _LESS_PER_RADIAN = 0.32, 0.6
 # A point is judged by the latest scans that had a view of it. A tenth of them may disagree.
 _WITNESSES = 40
 _DISSENT = 0.1
+# If more than this share of a view differs, the pose or the scan is wrong, and not the world.
+_MOST_CHANGED = 0.6
 _LEAST_WITNESSES_OF_GONE, _LIKE_VIEW, _LEAST_SIZE_OF_GONE = 3, 1.0, 1.25
 
 
@@ -50,13 +52,15 @@ def differences(lidar: Lidar, scans: Scans, present: int, earlier: Ints) -> list
 
     points, through, blocked, witnesses = _votes(lidar, scans, present, earlier, True)
     come = (through > 0) & (blocked <= _DISSENT * (through + blocked))
+    if come.sum() > _MOST_CHANGED * np.count_nonzero(through + blocked):
+        return []
     for beams, size in _things(lidar, points, scans.ranges[present], come):
         witness = int(witnesses[beams[len(beams) // 2]])
         found.append(Difference(points[beams].mean(axis=0), size, witness))
 
-    points, gone, _, _ = _votes(lidar, scans, likest, np.array([present]), True)
+    points, gone, kept, _ = _votes(lidar, scans, likest, np.array([present]), True)
     # One view is thin evidence of an absence: a partition cannot be seen end on.
-    if gone.any() and apart.min() < _LIKE_VIEW:
+    if 0 < gone.sum() <= _MOST_CHANGED * (gone + kept).sum() and apart.min() < _LIKE_VIEW:
         _, through, blocked, _ = _votes(lidar, scans, likest, earlier, False)
         solid = (blocked >= _LEAST_WITNESSES_OF_GONE) & (through <= _DISSENT * (through + blocked))
         for beams, size in _things(lidar, points, scans.ranges[likest], solid & (gone > 0)):

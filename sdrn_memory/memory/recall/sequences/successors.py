@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from sdrn_memory.memory.recall.choice import Choice, Filter
 from sdrn_memory.memory.recall.filters import choose
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage.rows import CELL, EPISODE, ID
@@ -16,7 +17,10 @@ def successors(view: View, category: int) -> list[tuple[int, float]]:
     """The categories that came directly after this one within an episode, and their shares."""
     choice = choose(view, {"categories": category})
     counts: Counter[int] = Counter()
-    for first, last in view.spans(choice):
+    # Seeking asks after each of the category's cells, so it waits until reading finds nothing.
+    ours = np.zeros(0, np.bool_)
+    skipping = Filter(choice.mask, lambda upper: upper if ours.any() else choice.seek(upper))
+    for first, last in view.spans(Choice((skipping,))):
         rows = view.between(first, last + 1)
         ours = choice.mask(rows)
         leaves = (
