@@ -47,6 +47,7 @@ class MemoryFile:
         self.upkeep: Upkeep | None = None
         self.closed = False
         self._work = threading.RLock()
+        self._version: object = None
         self._has_own_settings = network is not None
         with ExitStack() as stack:
             if limits is None:
@@ -114,7 +115,7 @@ class MemoryFile:
     def refresh(self) -> None:
         """Move a reader on to the present."""
         with self.working():
-            if not self.writer:
+            if not self.writer and files.version_of(self.path) != self._version:
                 network = _empty_like(self.live.network) if self._has_own_settings else None
                 pool, network, facts = self._read_instant(network)
                 with closing(self._readers), self.live.paused():
@@ -254,11 +255,14 @@ class MemoryFile:
         return f"the memory at {self.path} is closed"
 
     def _read_instant(self, network: Network | None) -> tuple[Readers, Network, Facts]:
+        version = files.version_of(self.path)
         db, self.format = readers.instant_of(self.path, network)
-        with ExitStack() as on_failure, database.translated(self.path):
+        with ExitStack() as on_failure:
             pool = on_failure.enter_context(closing(Readers(self.path, db)))
-            network, facts = opening.read(db, network, self.path)
+            with pool.using(db := pool.take() or db):
+                network, facts = opening.read(db, network, self.path)
             on_failure.pop_all()
+        self._version = version
         return pool, network, facts
 
     def _start_writing(self, limits: Limits, stack: ExitStack) -> None:

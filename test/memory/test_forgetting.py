@@ -104,6 +104,7 @@ def test_no_file_holds_what_is_forgotten_and_nothing_recognises_it(path, model, 
         for secret in (*SECRET["pose"], SECRET["look"][0], "xylophon"):
             assert not traces(path.parent, secret)
         assert not memory.recall(SECRET)[0].recognized
+        assert model == "sdrn" or not memory.network.predict_one(SECRET).recognized
         assert memory.last_position("pose") is None
         table = memory.network.categories()
         assert table.highs["pose"].max() < 20

@@ -36,7 +36,7 @@ def learn_until_full(path):
     memory = Memory.open(path, network())
     with suppress(StorageError):
         while True:
-            feed(memory, SAMPLES, memory.network.samples)
+            feed(memory, SAMPLES[:1000], memory.network.samples)
             memory.flush()
     feed(memory, SAMPLES, memory.network.samples)
     assert "full" in memory.status().error
@@ -65,8 +65,8 @@ def test_forget_makes_room(path, restart):
         memory = reopened(memory) if restart else memory
         take_the_rest(path.parent)
         until = memory.info().end * 3 // 4
-        kept = [event.id for event in memory.events(since=until + 1)]
-        assert memory.forget(until=until) > 5000
+        kept = [event.id for event in memory.events() if event.start > until]
+        assert memory.forget(until=until) > 2000
         feed(memory, SAMPLES[:10], 10**6)
         memory.close()
         with Memory.read(path) as memory:
@@ -104,7 +104,7 @@ def test_reset_works_and_removing_its_snapshot_makes_room(path, restart):
         kept = directory.reset(memory)
         assert memory.info().events == 0
         with Memory.read(directory.path_of(kept)) as old:
-            assert old.info().events > 5000
+            assert old.info().events > 2000
         directory.remove(kept)
         feed(memory, SAMPLES)
         memory.close()

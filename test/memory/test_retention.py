@@ -52,7 +52,7 @@ def test_retention_runs_by_itself(path):
 
 
 def test_retention_by_size_removes_the_oldest(path):
-    with Memory.open(path, network(), max_size_mb=0.5) as memory:
+    with Memory.open(path, network("sdrn", max_categories=20), max_size_mb=0.5) as memory:
         memory.begin_episode("keep")
         feed(memory, wander(50))
         memory.end_episode()
@@ -141,7 +141,7 @@ def test_a_lower_limit_shrinks_a_memory_when_it_is_opened(path):
 
 
 def test_one_labelled_place_does_not_crowd_out_the_rest(path):
-    with Memory.open(path, network(), max_size_mb=0.8) as memory:
+    with Memory.open(path, network("sdrn", max_categories=20), max_size_mb=0.8) as memory:
         memory.begin_episode("rare")
         feed(memory, wander(50))
         for lap in range(6):

@@ -1,12 +1,14 @@
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import count
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from memory_rig import SECOND, corner, feed, network, plain, visit, wander, write_memory
+from memory_rig import SECOND, corner, feed, network, plain, visit, wait_until, wander, write_memory
 
 from sdrn_memory.memory import (
     DamagedError,
@@ -20,7 +22,7 @@ from sdrn_memory.memory import (
     UnreadableError,
     file,
 )
-from sdrn_memory.memory.storage import database, readers, rows
+from sdrn_memory.memory.storage import database, files, readers, rows
 from sdrn_memory.networks import MODELS, SDRN, Channel, RobustSDRN
 
 
@@ -375,3 +377,53 @@ def test_an_embedding_event_takes_little_room(path):
     assert path.stat().st_size / len(before) <= 1500
     with Memory.read(path) as memory:
         assert plain(memory.events()) == plain(before)
+
+
+def test_a_reader_of_a_large_file_gets_out_of_the_way_of_the_log(path, monkeypatch):
+    for name in ("SMALL_BYTES", "_MOST_LOG_GROWTH", "_SECONDS_BETWEEN_LOOKS"):
+        monkeypatch.setattr(readers, name, 0.001)
+    with Memory.open(write_memory(path, 60)) as memory, Memory.read(path) as reader:
+        before = reader.events()
+        visit(memory, [0, 1], start=1000)
+        assert memory.forget(until=999 * SECOND) == len(before)
+        assert files.log_bytes(path) == 0
+        assert reader.events() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*snapshots")
+def test_every_kind_of_call_goes_on_beside_the_others(path):
+    samples, done = wander(500), threading.Event()
+    other = write_memory(path.with_name("other.db"), 60, kind="place")
+    with Memory.open(path, network(kind="place"), max_size_mb=3) as memory:
+        memory.warm_up()
+
+        def learn():
+            for second in count(10_000):
+                if done.wait(0.001):
+                    return
+                memory.observe(second * SECOND, samples[second % 500], words=["mug"])
+
+        def ask():
+            while not done.wait(0.005):
+                memory.recall(samples[0]), memory.recall(label="a"), memory.recall(text="mug")
+                memory.info(), memory.history(), memory.status(), memory.network_copy()
+
+        with ThreadPoolExecutor() as threads:
+            running = [threads.submit(learn), threads.submit(ask)]
+            try:
+                for _ in range(2):
+                    episode = memory.begin_episode("a")
+                    wait_until(lambda key=episode: len(memory.events(episode=key)) > 20)
+                    memory.end_episode("ok")
+                    memory.set_label(None, "here")
+                    assert memory.forget(episode=episode) > 20
+                    wait_until(lambda: memory.recall(text="mug"))
+                    assert memory.forget(categories=memory.recall()[0].event.category)
+                    memory.merge(other), memory.reframe(1), memory.replace(memory.replace(None))
+                    assert all(event.category >= 0 for event in memory.events())
+            finally:
+                done.set()
+            for each in running:
+                each.result()
+    with Memory.read(path) as memory:
+        assert memory.history().sizes[-1] == len(memory.network)

@@ -20,6 +20,7 @@ SIDE_SUFFIXES = ("-wal", "-shm", "-journal", "-lock", "-reserve")
 
 _RESERVE_BYTES = 2 << 20
 _FILLING_BYTES, _NEARLY_FULL_BYTES = 1 << 30, 256 << 20
+_MTIME_SECONDS = 2.5  # FAT's tick is 2 s.
 _DRAFT, _KEPT = "memory", "kept-"
 
 
@@ -64,6 +65,18 @@ def size_on_disk(path: Path) -> int:
     return path.stat().st_size + log_bytes(path)
 
 
+def version_of(path: Path) -> object:
+    """Something that differs once a memory's files have changed."""
+    stats = []
+    for each in (path, side_file(path, "-wal")):
+        with suppress(FileNotFoundError):
+            stats.append(each.stat())
+    # A change within the same tick of the file system's clock would not show.
+    if any(time.time() - each.st_mtime < _MTIME_SECONDS for each in stats):
+        return object()
+    return [(each.st_ino, each.st_size, each.st_mtime_ns) for each in stats]
+
+
 def sync(path: Path) -> None:
     """Put a closed file, or a folder's entries, beyond the reach of a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -76,7 +89,7 @@ def sync(path: Path) -> None:
 def free_bytes(path: Path, *, growing: bool = True) -> int:
     """The room for a memory's log, or for the file too, under the process's limit on a file."""
     limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-    free = _disk(path)[1]
+    free = disk_bytes(path)[1]
     if limit == resource.RLIM_INFINITY:
         return free
     return min(free, limit - growing * size_on_disk(path))
@@ -87,7 +100,7 @@ class Reserve:
 
     def __init__(self, path: Path, most_bytes: int = _RESERVE_BYTES) -> None:
         self._path = side_file(path, "-reserve")
-        self._bytes = min(most_bytes, _RESERVE_BYTES, _disk(path)[0] // 8)
+        self._bytes = min(most_bytes, _RESERVE_BYTES, disk_bytes(path)[0] // 8)
 
     def keep(self, below: int = _FILLING_BYTES) -> int:
         """Hold what it can while the disk has less room than `below`. Gives the bytes it lacks."""
@@ -110,7 +123,7 @@ class Reserve:
             self._path.unlink(missing_ok=True)
 
     def _free(self) -> int:
-        return _disk(self._path)[1]
+        return disk_bytes(self._path)[1]
 
 
 def remove_drafts(path: Path) -> None:
@@ -168,7 +181,7 @@ def is_automatic(path: Path) -> bool:
     return bool(re.fullmatch(r"before-[a-z]+-\d{8}T\d{6}Z(-\d+)?\.db", path.name))
 
 
-def _disk(path: Path) -> tuple[int, int]:
+def disk_bytes(path: Path) -> tuple[int, int]:
     """The total and the free bytes. Some file systems give zeros, for having no limit."""
     usage = shutil.disk_usage(path.parent)
     return (usage.total, usage.free) if usage.total else (sys.maxsize, sys.maxsize)

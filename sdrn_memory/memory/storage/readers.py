@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,11 @@ from sdrn_memory.networks import Network
 
 # A file up to this size is read through when it is opened, and a reader takes a copy of it.
 SMALL_BYTES = 32 << 20
+_COPY_IN_RAM_BYTES = 2 * SMALL_BYTES
 _PAGES_COPIED_AT_ONCE = 1024
+# A writer's log grows for as long as a reader holds an instant of the file itself.
+_MOST_LOG_GROWTH = 4 << 20
+_SECONDS_BETWEEN_LOOKS = 1.0
 
 
 class Readers:
@@ -24,6 +29,9 @@ class Readers:
         self._busy: list[sqlite3.Connection] = []
         self._closing = self._closed = False
         self._returned = threading.Condition()
+        if instant and instant.in_transaction:
+            most = files.log_bytes(path) + _MOST_LOG_GROWTH
+            threading.Thread(target=self._make_way, args=(most,), daemon=True).start()
 
     def take(self) -> sqlite3.Connection | None:
         """A connection to hand to `using`, or None once the pool is closed."""
@@ -76,6 +84,15 @@ class Readers:
             while self._idle:
                 self._idle.pop().close()
 
+    def _make_way(self, most_log: int) -> None:
+        """Move to a copy once the log is long. Without room for one, stay."""
+        while files.log_bytes(self._path) <= most_log and not self._closed:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        with self._returned, suppress(sqlite3.Error):
+            self._returned.wait_for(lambda: self._idle or self._closed)
+            if not self._closed:
+                self._idle[0] = _moved_to_a_copy(self._idle[0])
+
 
 def connect(path: Path) -> sqlite3.Connection:
     """A connection that changes nothing."""
@@ -122,12 +139,19 @@ def instant_of(path: Path, network: Network | None) -> tuple[sqlite3.Connection,
         db.execute("BEGIN")
         version = schema.format_of(db, path)
         if version < schema.FORMAT or database.used_bytes(db) <= SMALL_BYTES:
-            copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-            stack.enter_context(closing(copy))
-            copy.execute(f"PRAGMA cache_size = {-2 * SMALL_BYTES >> 10}")
-            db.backup(copy)
-            db.close()
-            db = copy
+            db = stack.enter_context(closing(_moved_to_a_copy(db)))
             migrations.migrate(db, path, network)
         stack.pop_all()
         return db, version
+
+
+def _moved_to_a_copy(db: sqlite3.Connection) -> sqlite3.Connection:
+    """A private copy of what `db` sees, which is closed. A large one spills to a temporary file."""
+    copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+    with ExitStack() as on_failure:
+        on_failure.callback(copy.close)
+        copy.execute(f"PRAGMA cache_size = {-_COPY_IN_RAM_BYTES >> 10}")
+        db.backup(copy)
+        on_failure.pop_all()
+    db.close()
+    return copy

@@ -61,7 +61,8 @@ class Writer:
         self.on_saved: Callable[[], None] = lambda: None
         self.worker = Worker("saving the memory", FLUSH_SECONDS, self._save_if_due)
         live.pacing.on_change, live.pacing.on_backlog = self.worker.wake, self._hurry
-        live.pacing.most_backlog_bytes = self.step_bytes
+        # What waits for a full disk must fit once some room is made.
+        live.pacing.most_backlog_bytes = min(self.step_bytes, files.disk_bytes(path)[0] // 16)
 
     @property
     def unsaved_age(self) -> float:
@@ -92,7 +93,8 @@ class Writer:
             if adding is None:
                 self.free_reserve()
             else:
-                self.make_room(adding)
+                # More than a few steps is a whole network, which takes the place of the old.
+                self.make_room(min(adding, 4 * self.step_bytes))
                 self._check_room(adding)
             self._trim_log(db)
             try:

@@ -97,7 +97,7 @@ class Retention:
             if not self._prune_share((size + adding - _SHARE_KEPT * room) / size, limit):
                 if self._live.generation != generation:  # Another thread was removing them.
                     continue
-                self._least_room = int((size + adding) / _SHARE_KEPT)
+                self._least_room = max(self._least_room, int(size / _SHARE_KEPT))
                 return
 
     def _size(self) -> int:
