@@ -314,11 +314,11 @@ class Network(ABC):
         return np.array([step.cell for step in steps], np.int64), Regrouping(groupings, splits)
 
     def set_aside(self, name: str) -> str:
-        """Retire a channel under a new name, which is given, and put an unsized one in its place."""
+        """Retire a channel under a new name, which is given, and begin an unsized one."""
         old, names = self._cells.packer.channel(name), self._cells.names
         aside = next(each for n in range(1, len(names) + 1) if (each := f"{name}~{n}") not in names)
         channels = [
-            replace(old, name=aside, retired=True) if c is old else c for c in self.channels
+            replace(old, name=aside, retired=True) if c.name == name else c for c in self.channels
         ]
         hints: dict[str, Any] = {
             key: None for key in ("resolution", "scale") if np.ndim(getattr(old, key))

@@ -48,7 +48,7 @@ def merge(file: MemoryFile, other: MemoryFile) -> MergeReport:
 def _take_in(
     draft: Draft, source: View, new: list[Episode], keys: list[int], labels: list[Label]
 ) -> tuple[int, tuple[str, ...]]:
-    """Learn the events first, so that the labels meet the places as they end up; then store them."""
+    """Learn the events, so that the labels meet the places as they end up; then store them."""
     network, present, own_cells = draft.network, draft.network.map, draft.network.next_cell
     learned: list[list[Ints]] = []
     categories = set()
@@ -95,7 +95,9 @@ def _check_channels(ours: View, source: View, other: MemoryFile) -> None:
         try:
             sized_like(channel, theirs.get(channel.name, channel))
             if len(models) > 1:
-                raise ValueError(f"channel {channel.name!r}: they have the models {sorted(models)}")
+                raise ValueError(
+                    f"channel {channel.name!r}: they have the models {sorted(map(str, models))}"
+                )
         except ValueError as error:
             raise MismatchError(f"{other.path} cannot be merged: {error}") from None
 

@@ -10,17 +10,17 @@ class Constants(NamedTuple):
     """At the default vigilance. Squared distances are in units of the variance of all the data."""
 
     # Places.
-    cell_radius: float = 0.6  # Metres from every cell at which a new one starts.
-    place_cost: float = 0.012  # Of two cells in one place, in links: the Potts model's resolution.
+    cell_radius: float = 0.7  # Metres from every cell at which a new one starts.
+    place_cost: float = 0.013  # Of two cells in one place, in links: the Potts model's resolution.
     place_length: float = 3.0  # Metres between two cells at which that cost has doubled.
-    inertia: float = 0.5  # What a cell must gain, in links, to leave its place.
+    inertia: float = 0.35  # What a cell must gain, in links, to leave its place.
     lookahead: float = 3.0  # A newborn cell stands for this many more that will follow it.
 
     # Other categories.
     cells_per_category: int = 300  # For one as wide as the world; a narrow one has fewer.
     match_edge: float = 1.5  # A cell matches this many times the square of its longest link.
-    separation: float = 3.6  # Deviations between two groups that show a valley between them.
-    modularity: float = 0.6  # The resolution at which few links between groups count as evidence.
+    separation: float = 3.4  # Deviations between two groups that show a valley between them.
+    modularity: float = 0.7  # The resolution at which few links between groups count as evidence.
     few_links: float = 4.0  # Fewer than this between two groups is evidence even in noise.
     smallest_gap: float = 0.15  # The evidence about groups that lie closer is discounted.
     largest_gap: float = 0.7  # Groups whose centres lie farther apart are never one.

@@ -23,6 +23,7 @@ from sdrn_memory.networks.robust.records import (
 ANYWHERE = -2  # As the map to search: every cell.
 _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
 _LONGEST_STEP = 8.0  # Between two samples of a world with a variance of 1, the square is about 2.
+_NEAR = 1.0  # Half the square of the usual distance between two samples.
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
 
@@ -162,7 +163,8 @@ def search(net: Arrays, within: int, guess: int) -> tuple[int, float, bool, bool
             slot, square = (
                 nearest(net, within, max(slot, guess)) if thorough else descend(net, guess)
             )
-            if slot >= 0:
+            # Among cells that are all far apart, links lead nowhere in particular.
+            if slot >= 0 and (thorough or square < _NEAR):
                 passed, unscaled = resonates(net, slot, square, within >= 0)
     return slot, square, passed, unscaled
 
@@ -223,14 +225,16 @@ def learn_place(net: Arrays, within: int, last: int) -> int:
 
 @lean_kernel
 def learn_values(net: Arrays, last: int) -> int:
-    cells, report = net.cells, net.report[0]
+    cells, options, report = net.cells, net.options[0], net.report[0]
     factors, _, probe, shares, _, _ = vectors_of(net)
     slot, square, passed, unscaled = search(net, NOWHERE, last)
+    # A second sight of what is like nothing else is evidence, however full its category is.
+    repeats = passed and max(options.largest_gap, options.fence * square) < cells[slot].lengths[0]
     if not passed:
         slot = add_cell(net, UNFILED, NOWHERE)
         report.pending = int(report.pending) | (NEW_DIMENSION if unscaled else 0)
         link(net, slot)
-    elif cells[slot].count >= cells[slot].quota and square > resolution(net):
+    elif (cells[slot].count >= cells[slot].quota or repeats) and square > resolution(net):
         parent, size, fresh, samples = cells[slot], 0, 0, 0
         for other in range(net.counters[0].size):
             if cells[other].category == parent.category:
@@ -238,7 +242,7 @@ def learn_values(net: Arrays, last: int) -> int:
                 samples += cells[other].count
         if size >= parent.budget:
             parent.quota = _OVERLOAD * samples // size
-        if size < parent.budget or parent.count >= parent.quota:
+        if size < parent.budget or parent.count >= parent.quota or repeats:
             net.changed[slot] = True
             slot = add_cell(net, parent.category, NOWHERE)
             cells[slot].budget = parent.budget

@@ -16,6 +16,7 @@ from sdrn_memory.networks.robust.constants import DEFAULT_VIGILANCE, Constants
 from sdrn_memory.networks.robust.distances import link_each
 from sdrn_memory.networks.robust.grouping.grouper import Grouper
 from sdrn_memory.networks.robust.records import (
+    BIRTH,
     LABELLED,
     NEW_DIMENSION,
     REGROUP,
@@ -90,16 +91,13 @@ class RobustSDRN(Network):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        if state.format == 1:
-            stored.settle_scale(self._cells, self.constants, len(self))
-        elif state.settings.get("vigilance") != self.vigilance:
+        if state.format > 1 and state.settings.get("vigilance") != self.vigilance:
             counters = self._cells.arrays.counters
             counters["sweep"], counters["retuned"] = self.next_id, True
 
     def adopt(self, categories: Ints, packed: Floats, counts: Ints) -> Ints:
         categories = self.resolve_many(categories)
         cells = stored.adopt(self._cells, categories, packed, counts)
-        stored.settle_scale(self._cells, self.constants, len(self))
         self.revision += 1
         self._configure()
         return cells
@@ -166,7 +164,7 @@ class RobustSDRN(Network):
             stretch = max(stretch, hints["resolution"].max() / constants.cell_radius)
         options["map"], options["radius"] = self.map, stretch * constants.cell_radius
         options["reach"] = max(stretch, 1) * constants.place_length
-        options["margin"] = 3 * constants.hysteresis * options["radius"]
+        options["margin"] = 2 * constants.hysteresis * options["radius"]
         options["match_edge"], options["fence"] = constants.match_edge, constants.fence
         options["largest_gap"] = looseness * constants.largest_gap
         editing.follow_kinds(self._cells)
@@ -181,11 +179,16 @@ class RobustSDRN(Network):
         report, counters = table.arrays.report[0], table.arrays.counters[0]
         pending = int(report["pending"])
         table.ids.issue_up_to(int(counters["next_cell"]))
+        if pending == BIRTH and not counters["sweep"]:
+            return
         if pending & NEW_DIMENSION:
             scale.widen(table, counters["last"] - 1, self.constants)
             link_each(table.arrays, np.array([counters["last"] - 1]))
-        if pending & RESCALE and scale.refresh(table, self.constants, len(self)):
+        rescaled = pending & RESCALE and scale.refresh(table, self.constants)
+        # What was a category of a small world may be a detail of a larger one.
+        if rescaled or 2 * counters["swept"] < counters["scaled"] + counters["inliers"]:
             counters["sweep"] = self.next_id
+            counters["swept"] = counters["scaled"] + counters["inliers"]
         if pending & REGROUP:
             self._grouper.regroup(int(counters["last"]) - 1)
         elif counters["sweep"] and not pending & RESCALE:
@@ -234,6 +237,9 @@ class RobustSDRN(Network):
         last = table.arrays.counters["last"][0] - 1
         slot = last if cell is None else table.slots_of([cell])[0]
         members = np.flatnonzero(records["category"] == category)
+        # Whoever names a category wants the others of its size to last too.
+        if text and scale.grown_categories(table, self.constants):
+            table.arrays.counters["settled"] = True
         if not text or slot in members:
             records["anchor"][members] &= ~LABELLED
             records["anchor"][slot] |= LABELLED if text else 0

@@ -46,6 +46,7 @@ COUNTERS = np.dtype(
         ("last", np.int64),  # The last sample's slot, plus 1.
         ("trail", np.int64),  # Likewise for the last cell that had links, before a wild jump.
         ("sweep", np.int64),  # The categories below this id are yet to be regrouped.
+        ("swept", np.int64),  # The number of cells when that began.
         ("retuned", np.int64),  # 1 if that includes places.
         ("epoch", np.int64),  # Counts the changes of the scale.
         ("settled", np.int64),  # 1 once the scale is final.

@@ -8,12 +8,13 @@ categories without coarsening the old ones.
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
+from sdrn_memory.core.jit import sum_kernel
 from sdrn_memory.networks.arrays import DISCRETE, EMBEDDING, VECTOR
 from sdrn_memory.networks.cells import CellTable
-from sdrn_memory.networks.robust.constants import Constants
+from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
 from sdrn_memory.networks.robust.records import STATISTICS, work_vectors
 
-_VALUES_READ = 60_000  # Of the cells' values, at one go; more would hold up the sample.
+_VALUES_READ = 400_000  # Of the cells' values, at one go; more would hold up the sample.
 _LEAST_CELLS_READ = 48
 _CELLS_FOR_MEDIANS = 31
 LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
@@ -74,16 +75,19 @@ def derive(table: CellTable, constants: Constants) -> None:
         net.options["has_unscaled"] |= bool(channel["weight"] and not inverse.all())
 
 
-def refresh(table: CellTable, constants: Constants, categories: int) -> bool:
+def grown_categories(table: CellTable, constants: Constants) -> int:
+    """How many categories have a neighbourhood of their own; 0 if too few to tell a world by."""
+    sizes = np.unique(table.records["category"], return_counts=True)[1]
+    grown = int(np.count_nonzero(sizes > MAX_LINKS))
+    enough = table.arrays.counters["scaled"][0] >= constants.cells_per_category
+    return grown if enough and grown >= LEAST_CATEGORIES else 0
+
+
+def refresh(table: CellTable, constants: Constants) -> bool:
     """Take the scale from the cells anew, unless it is final; true if it has moved much."""
     counters, old = table.arrays.counters[0], statistics(table)
     new_channel = (np.isnan(old["extent"]) & ~np.isnan(table.rows[counters["last"] - 1])).any()
-    if (
-        not new_channel
-        and categories >= LEAST_CATEGORIES
-        and counters["scaled"] >= constants.cells_per_category
-        and 2 * counters["returns"] >= categories
-    ):
+    if not new_channel and 0 < grown_categories(table, constants) <= 2 * counters["returns"]:
         counters["settled"] = True
         return False
     counters["settled"] = False
@@ -104,19 +108,18 @@ def measure(table: CellTable, constants: Constants) -> None:
     net.state[:] = np.nan
     counters["inliers"] = counters["outliers"] = counters["scaled"] = 0
     if len(table):
-        weighted = _weighted(table)
-        order = np.argsort(table.records["id"])
-        most = max(_LEAST_CELLS_READ, _VALUES_READ // max(1, weighted.sum()))
-        rows = table.rows[_in_pairs(order, most, counters["last"] - 1)]
-        inside = _within_fence(rows if weighted.all() else rows[:, weighted], constants.fence)
+        most = max(_LEAST_CELLS_READ, _VALUES_READ // table.packer.width)
+        slots = _in_pairs(np.argsort(table.records["id"]), most, counters["last"] - 1)
+        middle, inverse = _robust_scale(table.rows[slots[:: -(-len(slots) // _CELLS_FOR_MEDIANS)]])
+        squares = np.empty(len(slots))
+        _squares(net.rows, slots, middle, inverse * _weighted(table), squares)
+        inside = squares <= constants.fence**2 * max(np.sort(squares)[(len(slots) - 1) // 2], 1)
         counters["scaled"] = len(table) * inside.mean()
         places = _places(table)
         for part in table.packer.slices.values():
-            seen = ~np.isnan(rows[:, part.start])
-            if seen.any():
-                net.state[places[:, part]] = _statistics_of(
-                    rows[seen & inside if (seen & inside).any() else seen, part]
-                )
+            seen = ~np.isnan(net.rows[slots, part.start])
+            if len(chosen := slots[seen & inside if (seen & inside).any() else seen]):
+                net.state[places[:, part]] = _statistics_of(net.rows, chosen, part)
     derive(table, constants)
 
 
@@ -156,28 +159,46 @@ def _in_pairs(order: Ints, most: int, newest: int) -> Ints:
     return np.append(order[(firsts[:, None] + np.arange(2)).ravel()], newest)
 
 
-def _within_fence(rows: Floats, fence: float) -> Mask:
-    """Measured from the medians, in each dimension's median deviation other than 0."""
-    few = rows[:: -(-len(rows) // _CELLS_FOR_MEDIANS)]
-    columns, seen = np.arange(rows.shape[1]), (few == few).sum(axis=0)
-    middle = np.sort(few, axis=0)[(seen - 1) // 2, columns]
-    deviations = np.sort(np.abs(few - middle), axis=0)
+def _robust_scale(rows: Floats) -> tuple[Floats, Floats]:
+    """Each dimension's median, and 1 over its median deviation other than 0."""
+    columns, seen = np.arange(rows.shape[1]), (rows == rows).sum(axis=0)
+    middle = np.sort(rows, axis=0)[(seen - 1) // 2, columns]
+    deviations = np.sort(np.abs(rows - middle), axis=0)
     zeros = (deviations == 0).sum(axis=0)
-    usual = deviations[np.minimum((zeros + seen - 1) // 2, len(few) - 1), columns]
-    with np.errstate(all="ignore"):
-        far = np.fmax(np.abs(rows - middle) / np.where(usual > 0, usual, np.inf), 0)
-        squares = np.einsum("ij,ij->i", far, far)
-    inside: Mask = squares <= fence**2 * max(np.sort(squares)[(len(rows) - 1) // 2], 1)
-    return inside
+    usual = deviations[np.minimum((zeros + seen - 1) // 2, len(rows) - 1), columns]
+    return middle, np.divide(1, usual, out=np.zeros(len(usual)), where=usual > _TINY)
 
 
-def _statistics_of(rows: Floats) -> list[Floats]:
-    offsets = rows - rows[0]
-    mean = offsets.mean(axis=0)
-    offsets -= mean
-    variance = np.einsum("ij,ij->j", offsets, offsets) / len(rows)
-    steps = offsets[1::2] - offsets[:-1:2]
+@sum_kernel
+def _squares(rows: Floats, slots: Ints, middle: Floats, inverse: Floats, squares: Floats) -> None:
+    for at in range(len(slots)):
+        row, total = rows[slots[at]], 0.0
+        for i in range(len(row)):
+            square = ((row[i] - middle[i]) * inverse[i]) ** 2
+            total += square if square == square else 0.0
+        squares[at] = total
+
+
+@sum_kernel
+def _add_up(rows: Floats, slots: Ints, start: int, sums: Floats) -> None:
+    """Of the offsets from the first: the least, the most, the sum, that of squares and of steps."""
+    low, high, total, squares, steps = sums[0], sums[1], sums[2], sums[3], sums[4]
+    first = rows[slots[0], start:]
+    for at in range(1, len(slots)):
+        row, before = rows[slots[at], start:], rows[slots[at - 1], start:]
+        for i in range(len(low)):
+            offset = row[i] - first[i]
+            low[i], high[i] = min(low[i], offset), max(high[i], offset)
+            total[i], squares[i] = total[i] + offset, squares[i] + offset**2
+            steps[i] += at % 2 * (row[i] - before[i]) ** 2
+
+
+def _statistics_of(rows: Floats, slots: Ints, part: slice) -> list[Floats]:
+    low, high, total, squares, steps = sums = np.zeros((5, part.stop - part.start))
+    _add_up(rows, slots, part.start, sums)
+    mean = total / len(slots)
+    variance = (squares / len(slots) - mean**2).clip(0)
     # Half the mean square step is the variance of what does not last. The 4 is for few steps.
-    jitter = (np.einsum("ij,ij->j", steps, steps) / 2 + 4 * variance) / (len(steps) + 4)
+    jitter = (steps / 2 + 4 * variance) / (len(slots) // 2 + 4)
     smoothness = 1 - np.divide(jitter, variance, out=np.ones(len(mean)), where=variance > 0)
-    return [rows[0] + mean, np.ptp(rows, axis=0), variance, smoothness.clip(0)]
+    return [rows[slots[0], part] + mean, high - low, variance, smoothness.clip(0)]

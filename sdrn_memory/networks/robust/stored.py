@@ -7,12 +7,13 @@ from sdrn_memory.networks.arrays import COUNTERS, Contents
 from sdrn_memory.networks.cells import CellTable, Schema, stored_contents
 from sdrn_memory.networks.results import State
 from sdrn_memory.networks.robust import scale
-from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
+from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.editing import append, new_cells
 from sdrn_memory.networks.robust.records import (
     APART,
     NOWHERE,
     SCHEMA,
+    STATISTICS,
     UNKNOWN,
     positions,
     work_vectors,
@@ -51,22 +52,32 @@ def upgraded(state: State) -> tuple[Contents, UnionFind]:
     """A cell for each category of a format 1 state, at its mean and under its id."""
     old = stored_contents(_FORMAT_1, state)
     sizes = [channel.size for channel in state.channels if channel.size]
-    starts = np.cumsum([1, *(1 + 2 * size for size in sizes)])
-    means = [old.rows[:, start : start + size] for start, size in zip(starts, sizes, strict=False)]
+    rows = np.split(old.rows, np.cumsum([1 + 2 * size for size in sizes]), axis=1)
+    boxes = np.split(old.state, np.cumsum([17 * size + 2 for size in sizes]))
+    means, blocks = [old.rows[:, :0]], [np.empty(0)]
+    for size, block, box in zip(sizes, rows, boxes, strict=False):
+        means.append(block[:, 1 : 1 + size])
+        blocks.append(_statistics(block, box[size : 2 * size] - box[:size]))
     cells = new_cells(old.cells["id"], old.cells["id"], old.cells["count"])
     cells["completed"] = _MEAN
     counters = np.zeros(1, SCHEMA.counters)
-    counters["samples"], counters["next_id"] = state.samples, state.next_id
-    counters["next_cell"] = state.next_id
-    blocks = np.full(sum(SCHEMA.widths(state.channels[0], size)[1] for size in sizes), np.nan)
-    contents = Contents(cells, np.hstack([old.rows[:, :0], *means]), counters, blocks)
+    counters["samples"], counters["scaled"] = state.samples, len(cells) * _ADOPTED_CELLS
+    counters["next_id"] = counters["next_cell"] = state.next_id
+    # A grown memory's scale is final, so that its ids stay.
+    counters["settled"] = len(cells) >= scale.LEAST_CATEGORIES
+    counters["swept"] = counters["scaled"]
+    contents = Contents(cells, np.hstack(means), counters, np.concatenate(blocks))
     return contents, UnionFind("cell", cells["id"], state.merges, state.next_id)
 
 
-def settle_scale(table: CellTable, constants: Constants, categories: int) -> None:
-    """Take the scale from the cells. It is final for a grown memory, whose ids then stay."""
-    scale.measure(table, constants)
-    table.arrays.counters["settled"] = categories >= scale.LEAST_CATEGORIES
+def _statistics(block: Floats, extent: Floats) -> Floats:
+    """A channel's `STATISTICS`, from each category's count, mean and variance in it."""
+    if not len(seen := block[~np.isnan(block[:, 0])]):
+        return np.full(len(STATISTICS) * len(extent), np.nan)
+    shares, (means, variances) = seen[:, 0] / seen[:, 0].sum(), np.hsplit(seen[:, 1:], 2)
+    centre = shares @ means
+    variance = shares @ (variances + (means - centre) ** 2)
+    return np.concatenate([centre, extent, variance, np.zeros(len(extent))])
 
 
 def adopt(table: CellTable, categories: Ints, packed: Floats, counts: Ints) -> Ints:

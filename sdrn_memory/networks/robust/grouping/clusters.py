@@ -36,7 +36,12 @@ def regrouped(
     longest = np.where(lengths < APART, lengths, 0).max(axis=1)
     spacings = np.log(longest + 1e-300) / np.log(constants.fence**2)
     weights = _RANK_WEIGHTS[ranks] * (np.abs(spacings[first] - spacings[second]) <= 1)
-    inner = (first < own) & (second < own)
+    # A few cells that are close, and far from all else, must be a piece although they link out.
+    leaps = (lengths[:own, 1:] > constants.fence * lengths[:own, :-1]) & (lengths[:own, 1:] < APART)
+    leaps &= lengths[:own, 1:] > looseness * constants.largest_gap
+    reach = np.full(len(slots), -1.0)
+    reach[:own] = np.where(leaps, lengths[:own, :-1], np.inf).min(axis=1)
+    inner = lengths[first, ranks] <= np.minimum(reach[first], reach[second])
     pieces = _pieces(summed(first[inner], second[inner], weights[inner], own))
     categories = cells["category"][slots]
     groups = np.cumsum(np.diff(categories, prepend=categories[0]) != 0) + pieces.max()
@@ -115,7 +120,7 @@ def _joined(
         weights @ resolutions,
         min(_median(nearest), _median(steps), 2) / 2 * (len(slots) > 2),
         constants.modularity / looseness * _DEGREE / world,
-        2 * len(slots) > world and _is_noise(points),
+        not counters["settled"] and 2 * len(slots) > world and _is_noise(points, _median(steps)),
         constants.few_links,
         constants.hysteresis,
     )
@@ -126,7 +131,7 @@ def _joined(
     return joined, np.bincount(after, scatters)[joined] / np.bincount(after)[joined]
 
 
-def _is_noise(points: Floats) -> bool:
+def _is_noise(points: Floats, step: float) -> bool:
     """Whether points lie no closer together than they would with their dimensions shuffled.
 
     Modularity finds communities even in a parked robot's noise, if that is all there is.
@@ -134,10 +139,13 @@ def _is_noise(points: Floats) -> bool:
     count, size = points.shape
     if count <= MAX_LINKS or not size:
         return True
-    chosen = np.arange(0, count, -(-count // min(64, MAX_LINKS + _PROBE_VALUES // size)))
+    squares, mean = np.einsum("ij,ij->i", points, points), points.mean(axis=0)
+    if 4 * step < squares.mean() - mean @ mean:  # The stream is smooth.
+        return False
+    chosen = np.arange(0, count, -(-count // min(64, 2 * MAX_LINKS + _PROBE_VALUES // size)))
     draws = np.random.default_rng(0).integers(count, size=(len(chosen), size))
     probes = np.vstack([points[chosen], points[draws, np.arange(size)]])
-    lengths = np.einsum("ij,ij->i", points, points) - 2 * probes @ points.T
+    lengths = squares - 2 * probes @ points.T
     lengths[np.arange(len(chosen)), chosen] = np.inf
     nearest = np.partition(lengths, 3, axis=1)[:, :4].mean(axis=1)
     nearest += np.einsum("ij,ij->i", probes, probes)

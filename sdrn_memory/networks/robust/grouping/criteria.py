@@ -11,6 +11,7 @@ import numpy as np
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.jit import lean_kernel
 from sdrn_memory.networks.arrays import Records
+from sdrn_memory.networks.robust.constants import MAX_LINKS
 
 MEMBER = np.dtype(
     [
@@ -92,20 +93,26 @@ def _evidence(
         (scatter_a + scatter_b + rule.scatter) / (size - 1),
         ((strides_a + strides_b) / size) ** 2,
     )
-    signal = max(gap - _ABOVE_CHANCE * scatter * (1 / size_a + 1 / size_b), 0.0)
-    far = math.sqrt(signal / (rule.largest_gap + rule.looseness * _ABOVE_CHANCE * step))
+    chance = scatter_a / (size_a - 1) / size_a if size_a > 1 else scatter
+    chance += scatter_b / (size_b - 1) / size_b if size_b > 1 else scatter
+    signal = max(gap - _ABOVE_CHANCE * chance, 0.0)
+    step *= _ABOVE_CHANCE * (1 + MAX_LINKS / min(size_a, size_b) ** 2)  # Noise has tails.
+    far = math.sqrt(signal / (rule.largest_gap + rule.looseness * step))
 
     pooled = (squares_a + squares_b) / gap / max(size - 2, 1.0) + rule.resolution / 4 + 1e-12 * gap
     width = math.sqrt((squares_a / gap + pooled) / size_a) + math.sqrt(
         (squares_b / gap + pooled) / size_b
     )
     # Few points in few dimensions leave gaps by chance.
-    doubt = math.sqrt(pooled / max(scatter, pooled) / min(size_a, size_b))
+    flatness = pooled / max(scatter, pooled)
+    doubt = math.sqrt(flatness / min(size_a, size_b))
     valley = 2 * signal / math.sqrt(gap) / width / (rule.separation * (1 + doubt))
     # A shallow valley will do where the graph is nearly cut, and a deep one is asked where not.
     links = max(links, 1e-9)
     cut = max(math.sqrt(rule.chance_links * cells_a * cells_b / links), 0.5)
-    valley *= min(cut, max(1.0, rule.few_links / links)) if rule.is_noise else cut
+    if rule.is_noise:  # Along a single line, its graph is nearly cut anywhere.
+        cut = min(cut, max(1.0, (1 - flatness) * rule.few_links / links)) / (1 + flatness**2 / 2)
+    valley *= cut
     if abs(spacing_a - spacing_b) > 1:
         valley = np.inf
     valley = min(valley, rule.separation) * min(1.0, math.sqrt((gap + scatter) / rule.smallest_gap))

@@ -52,7 +52,7 @@ def regrouped(
     affinity, each = weights - costs, np.arange(len(slots))
     parts = improved(affinity, parts, each, inertias)
     parts = improved(affinity, parts, compact(louvain(affinity) * len(slots) + parts), inertias)
-    parts = improved(affinity, parts, parts, inertias)
+    parts = improved(affinity, parts, parts, inertias / 2)  # An absorbed id still resolves.
     return louvain(((weights != 0) & (parts[:, None] == parts)).astype(np.float64))
 
 
