@@ -7,10 +7,10 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
-from launch_ros.actions import Node
+from launch_ros.actions import Node, SetRemap
 
 SHARE = Path(__file__).resolve().parents[1]
-# Keeps the demo's topics and memory file apart from a real robot's.
+# Keeps the demo's topics, TF and memory file apart from a real robot's.
 NAMESPACE = "demo"
 
 
@@ -22,12 +22,12 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("rviz", default_value="false", description="Start RViz too"),
+            *(SetRemap(f"/{name}", f"/{NAMESPACE}/{name}") for name in ("tf", "tf_static")),
             # First, so that if RViz is not installed, nothing else is left running.
             Node(
                 package="rviz2",
                 executable="rviz2",
                 arguments=["--display-config", str(SHARE / "config" / "demo.rviz")],
-                remappings=[(f"/{name}", f"/{NAMESPACE}/{name}") for name in ("tf", "tf_static")],
                 condition=IfCondition(LaunchConfiguration("rviz")),
             ),
             IncludeLaunchDescription(

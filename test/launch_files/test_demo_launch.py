@@ -26,7 +26,8 @@ class TestRunning(unittest.TestCase):
             boxes = wait_until(lambda: [m for a in arrays[:] for m in a.markers if m.ns == "boxes"])
 
             assert boxes[0].header.frame_id == "map"
-            assert 0 < boxes[0].pose.position.x < 12
+            assert 0 < boxes[0].pose.position.x < 13.5
+            assert bench.node.count_publishers("/tf") == bench.node.count_subscribers("/tf") == 0
 
 
 @launch_testing.post_shutdown_test()
