@@ -103,15 +103,14 @@ def draw_map(intel: Dataset, path: Path) -> None:
         scan < scan.max()
     ]
     quadratic = QuadraticART([Channel("position")])
-    robust = RobustSDRN([Channel("position", weight=3), Channel("scan")], vigilance=0.99)
+    robust = RobustSDRN([Channel("position", kind="place")])
     places = quadratic.learn_many({"position": position})
-    views = robust.resolve_many(robust.learn_many({"position": position, "scan": scan}))
+    robust.learn_many({"position": position})
+    rooms = robust.predict_many({"position": position})
     colourings = {
         "categories: QuadraticART on position": places,
         "groups of those": np.vectorize(quadratic.dendrogram().cut().get)(places),
-        "groups: RobustSDRN on position and scan": np.vectorize(robust.dendrogram().cut().get)(
-            views
-        ),
+        "groups of RobustSDRN's places": np.vectorize(robust.dendrogram().cut().get)(rooms),
     }
     figure, panels = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
     for panel, (title, found) in zip(panels, colourings.items(), strict=True):
