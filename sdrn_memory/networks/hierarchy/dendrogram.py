@@ -15,6 +15,7 @@ from sdrn_memory.networks.hierarchy.links import (
     Cells,
     gather_cells,
     mean_squares,
+    spanning_edges,
     spanning_tree,
 )
 from sdrn_memory.networks.hierarchy.space import Fields, Scaling
@@ -63,14 +64,20 @@ class Dendrogram:
 
 def build_dendrogram(fields: Fields, samples: Mapping[str, Floats] | None) -> Dendrogram:
     """The tree by the given checked samples, or by the categories' boxes and counts."""
-    ids = fields.categories.ids
+    owners = fields.categories.ids if fields.owners is None else fields.owners
+    ids, owners = np.unique(owners, return_inverse=True)
     if len(ids) < 2:
         return Dendrogram(ids, np.empty((0, 4)), np.zeros(len(ids), np.int64))
     graph = _Graph(fields, samples)
-    edges, heights = graph.tree(np.zeros(len(ids)), np.ones(len(ids)))
-    groups = np.empty(len(ids), np.int64)
-    groups[graph.order] = _dense_groups(graph, float(np.median(heights)))
-    return Dendrogram(ids, linkage_of(graph.order[edges], heights), _numbered(groups))
+    owners = owners[graph.order]
+    edges, heights = graph.tree(np.zeros(len(owners)), np.ones(len(owners)))
+    groups = _dense_groups(graph, float(np.median(heights)))
+    # A category is linked wherever a part of it is, and is in the group that has most of it.
+    kept = spanning_edges(edges := owners[edges], len(ids))
+    pairs, pair_of = np.unique(np.column_stack([owners, groups]), return_inverse=True, axis=0)
+    pairs = pairs[np.argsort(-np.bincount(pair_of.ravel(), graph.masses), kind="stable")]
+    groups = pairs[np.unique(pairs[:, 0], return_index=True)[1], 1]
+    return Dendrogram(ids, linkage_of(edges[kept], heights[kept]), _numbered(groups))
 
 
 def warm_up() -> None:

@@ -175,6 +175,16 @@ def least_links(
                 partners[category], best[own], chosen[own] = partner, known[category], category
 
 
+def spanning_edges(edges: Ints, nodes: int) -> Ints:
+    """Of edges by rising length, the rising numbers of those in the minimum spanning forest."""
+    from scipy.sparse import coo_matrix, csgraph
+
+    firsts = np.unique(edges @ [nodes, 1], return_index=True)[1]
+    # Ranks stand in for the lengths, since to SciPy 0 is no edge.
+    graph = coo_matrix((1 + firsts, tuple(edges[firsts].T)), (nodes, nodes))
+    return np.sort(csgraph.minimum_spanning_tree(graph).data.astype(np.int64)) - 1
+
+
 def spanning_tree(
     space: Space, cells: Cells, tree: BoxTree, hulls: Floats, floors: Floats, gains: Floats
 ) -> tuple[Ints, Floats]:
@@ -195,11 +205,9 @@ def spanning_tree(
             found, best = np.column_stack([chosen, partners[chosen]])[linked], best[linked]
         else:
             found = np.column_stack([np.zeros(parts, np.int64), np.unique(sets, True)[1]])
-        # Ties may close a cycle. Ranks stand in for energies, since to SciPy 0 is no edge.
         rising = best.argsort(kind="stable")
-        graph = coo_matrix((1 + rising.argsort(), tuple(sets[found].T)), (parts, parts))
-        forest = csgraph.minimum_spanning_tree(graph)
-        kept = rising[forest.data.astype(np.int64) - 1]
+        kept = rising[spanning_edges(sets[found[rising]], parts)]  # Ties may close a cycle.
+        forest = coo_matrix((np.ones(len(kept)), tuple(sets[found[kept]].T)), (parts, parts))
         edges, energies = np.vstack([edges, found[kept]]), np.append(energies, best[kept])
         parts, joined = csgraph.connected_components(forest, directed=False)
         sets = joined.astype(np.int64)[sets]

@@ -11,7 +11,7 @@ from sdrn_memory.core.pca import principal_axes
 from sdrn_memory.networks.hierarchy.box_tree import boxes_of
 from sdrn_memory.networks.hierarchy.links import Space
 from sdrn_memory.networks.packing import count_rows
-from sdrn_memory.networks.results import Categories
+from sdrn_memory.networks.results import Categories, Cells
 
 # No search tree helps in hundreds of dimensions. So among more than MANY categories, a channel
 # of more than WIDE dimensions is measured along its principal axes.
@@ -32,6 +32,30 @@ class Fields:
     channels: Sequence[Channel]
     units: Mapping[str, Floats]  # 0 leaves a dimension out.
     shapes: Mapping[str, Floats] = field(default_factory=dict)  # n × size × size; or the identity.
+    # If the rows of `categories` are really cells: the category that each is part of.
+    owners: Ints | None = None
+
+    @classmethod
+    def of_cells(
+        cls, cells: Cells, channels: Sequence[Channel], ranges: Mapping[str, Floats]
+    ) -> "Fields":
+        """For categories of any shape, which a centre and a box would not describe.
+
+        Each cell counts once, however long the robot stayed. A place counts by its position, and
+        each map lies well away from the others.
+        """
+        values, units = dict(cells.values), dict(ranges)
+        for channel in channels:
+            if channel.axes and not np.isnan(xs := values[channel.name][:, 0]).all():
+                extent = max(
+                    np.nanmax(xs) - np.nanmin(xs), *ranges[channel.name][: channel.axes], 1
+                )
+                values[channel.name] = values[channel.name].copy()
+                values[channel.name][:, 0] += 4 * extent * np.unique(cells.maps, False, True)[1]
+                units[channel.name] = np.zeros_like(ranges[channel.name])
+                units[channel.name][: channel.axes] = ranges[channel.name][: channel.axes].max()
+        table = Categories(cells.ids, np.ones_like(cells.counts), values, values, values)
+        return cls(table, channels, units, owners=cells.categories)
 
 
 class Scaling:
