@@ -4,6 +4,7 @@ from memory_rig import LOOKS, SECOND, corner, feed, network, plain, traces, visi
 
 from sdrn_memory.memory import History, LockedError, Memory, MemoryDirectory
 from sdrn_memory.memory.storage import database, readers
+from sdrn_memory.memory.upkeep import forgetting
 from sdrn_memory.networks import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -133,3 +134,13 @@ def test_snapshots_that_were_kept_unasked_are_named(memory, path):
     directory.load(memory, kept := directory.reset(memory))
     with pytest.warns(UserWarning, match=kept):
         memory.forget(until=0)
+
+
+def test_a_long_history_is_relearned_from_a_part_with_the_same_counts(path, monkeypatch):
+    monkeypatch.setattr(forgetting, "_MOST_KEPT_BYTES", 1000)
+    with Memory.open(path, network(kind="place")) as memory:
+        places = visit(memory, [0, 1, 2, 3] * 200, stay=2)[-4:]
+        assert memory.forget(until=7 * SECOND) == 4
+        table = memory.network.categories()
+        assert set(table.ids) == set(places)
+        assert table.counts == pytest.approx([398] * 4, abs=15)

@@ -3,7 +3,7 @@
 A plan is stored with the first transaction of several, so that the next writer finishes it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
@@ -11,14 +11,18 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.errors import DiskError, LockedError
+from sdrn_memory.core.limits import LATEST
 from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.filters import Filters, choose, is_among, listed
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.recording.live import Live
-from sdrn_memory.memory.storage.rows import CELL, COUNT, FEATURES, FIRST_SAMPLE, ID
+from sdrn_memory.memory.storage.rows import CELL, COUNT, FEATURES, FIRST_SAMPLE, ID, joined, no_rows
 from sdrn_memory.memory.storage.writer import Writer
 
 OpenView = Callable[[], AbstractContextManager[View]]
+
+_MOST_KEPT_BYTES = 64 << 20
+_LEAST_KEPT_EVENTS = 4
 
 
 def forget(live: Live, writer: Writer, open_view: OpenView, filters: Filters) -> int:
@@ -73,7 +77,7 @@ def _carry_out(live: Live, writer: Writer, open_view: OpenView, plan: dict[str, 
     cells = np.array(plan["cells"], np.int64)
     with open_view() as view:
         settled = view.last_saved
-        kept = _kept(view, cells, ids, 0, settled)
+        kept = [_kept(view, cells, ids, 0, settled)]
     *earlier, last = writer.steps(ids, view.width)
     for some in earlier:
         writer.remove(some, erase=True)
@@ -86,7 +90,7 @@ def _carry_out(live: Live, writer: Writer, open_view: OpenView, plan: dict[str, 
                 late = np.concatenate(
                     [ids[:0], *(rows[:, ID] for rows in _passing(view, doomed, ids, settled + 1))]
                 )
-                kept += _kept(view, cells, np.union1d(ids, late), settled + 1, None)
+                kept.append(_kept(view, cells, np.union1d(ids, late), settled + 1, LATEST - 1))
             live.forget(np.union1d(ids, late), plan["maps"], cells, plan["categories"], kept)
             live.amend_facts(forgetting=None)
         try:
@@ -106,19 +110,35 @@ def _ended(view: View, choice: Choice) -> Ints:
     return np.concatenate([np.empty((0, FEATURES), np.int64), *reversed(parts)])
 
 
-def _kept(view: View, cells: Ints, doomed: Ints, first: int, last: int | None) -> list[Ints]:
-    """The other events in the cells' categories, among the ids from `first` to `last`."""
+def _kept(view: View, cells: Ints, doomed: Ints, first: int, last: int) -> Ints:
+    """The other events in the cells' categories, among the ids from `first` to `last`.
+
+    If they would not fit in RAM, each cell's latest stand for all, with their counts raised.
+    """
     categories = np.setdiff1d(view.categories_of(cells), [-1]).tolist()
-    choice = choose(view, {"categories": categories})
-    return _passing(view, choice if last is None else choice.before(last + 1), doomed, first)
-
-
-def _passing(view: View, choice: Choice, but: Ints, first: int) -> list[Ints]:
-    """The events from the id `first` on that pass, less some, in parts by rising id."""
+    choice = choose(view, {"categories": categories}).before(last + 1)
+    members = view.cells_of(categories)
+    room = _MOST_KEPT_BYTES // no_rows(view.width, 1).nbytes
+    seen, totals = np.zeros(len(members), np.int64), np.zeros(len(members))
     parts = []
+    for rows in _passing(view, choice, doomed, first):
+        places = members.searchsorted(rows[:, CELL])
+        np.add.at(totals, places, rows[:, COUNT])
+        taken = (room > 0) | (seen[places] < _LEAST_KEPT_EVENTS)
+        np.add.at(seen, places, 1)
+        parts.append(rows[taken])
+        room -= len(rows)
+    rows = joined(parts[::-1], view.width)
+    places = members.searchsorted(rows[:, CELL])
+    raised = totals / np.bincount(places, rows[:, COUNT], len(members)).clip(1)
+    rows[:, COUNT] = np.rint(rows[:, COUNT] * raised[places])
+    return rows
+
+
+def _passing(view: View, choice: Choice, but: Ints, first: int) -> Iterator[Ints]:
+    """The events from the id `first` on that pass, less some, in parts from the latest."""
     for low, high in view.spans(choice):
         if high < first:
             break
         rows = choice.passing(view.between(max(low, first), high))
-        parts.append(rows[~is_among(rows[:, ID], but)])
-    return parts[::-1]
+        yield rows[~is_among(rows[:, ID], but)]
