@@ -19,9 +19,10 @@ from sdrn_memory.memory.recall.places.trail import (
     xyz,
 )
 from sdrn_memory.memory.recall.view import View
-from sdrn_memory.memory.storage.rows import END, joined
+from sdrn_memory.memory.storage.rows import CELL, END, START, joined
 
 _LATEST_VISITS = 256
+_BORDER = 2.0  # metres
 
 
 def locate(view: View, target: str | int) -> Location:
@@ -37,39 +38,43 @@ def locate(view: View, target: str | int) -> Location:
     else:
         categories = [checks.integer("a category id", target, 0, LATEST)]
 
-    # Names given in different maps are all kept, and only the present map can be driven in.
-    wanted: list[Filters] = [{"map": view.map}, {}]
-    if stamp is not None:
-        at: Filters = {"since": stamp, "until": stamp}
-        wanted = [filters for each in wanted for filters in (each | at, each)]
-    for filters in wanted:
+    # Only the present map can be driven in.
+    for filters in (Filters(map=view.map), Filters()):
         if len(rows := _visits(view, channel, filters | {"categories": categories})):
             break
     else:
         raise NotFoundError(f"{target!r} has no event with a position")
-    if "since" in filters:
-        rows = rows[rows[:, END] == rows[:, END].min()]
     maps = view.maps_of(rows)
-    rows = rows[maps == maps[0]]
-    poses = values_of(view, channel.name, rows)
-    positions = poses[:, : channel.axes]
-    best = np.linalg.norm(positions - positions.mean(axis=0), axis=1).argmin()
-    (event,), yaw = view.events(rows[[best]]), float(heading(poses[best]))
+    rows, filters = rows[maps == maps[0]], Filters(map=int(maps[0]))
+    positions = values_of(view, channel.name, rows)[:, : channel.axes]
+    row = rows[np.linalg.norm(positions - positions.mean(axis=0), axis=1).argmin()]
+    category, when = int(view.categories_of(row[[CELL]])[0]), int(row[START])
+    if stamp is not None:
+        # A border may have moved past the label since, and another robot may share its stamp.
+        for given in _visits(view, channel, filters | {"since": stamp, "until": stamp}):
+            at = values_of(view, channel.name, given[None])[0, : channel.axes]
+            nearby = Filters(categories=categories, near=(channel.name, at, _BORDER))
+            if len(_visits(view, channel, filters | nearby, 1)):
+                row, when = given, stamp
+                if given[END] == stamp:
+                    break
+    pose = values_of(view, channel.name, row[None])[0]
+    yaw, map_id = float(heading(pose)), int(maps[0])
     return Location(
-        xyz(positions[best]),
+        xyz(pose[: channel.axes]),
         None if math.isnan(yaw) else yaw,
-        frame_of(view, channel, event.map),
-        event.map,
-        event.end if "since" in filters else event.start,
-        event.category,
+        frame_of(view, channel, map_id),
+        map_id,
+        when,
+        category,
     )
 
 
-def _visits(view: View, channel: Channel, filters: Filters) -> Ints:
+def _visits(view: View, channel: Channel, filters: Filters, count: int = _LATEST_VISITS) -> Ints:
     """The latest events that pass and have a position, latest first."""
     choice, parts = choose(view, filters), list[Ints]()
     for rows in view.latest_first(choice) if channel.name in view.columns.slices else ():
         parts.append(rows[~np.isnan(values_of(view, channel.name, rows)[:, 0])][::-1])
-        if sum(map(len, parts)) >= _LATEST_VISITS:
+        if sum(map(len, parts)) >= count:
             break
-    return joined(parts, view.width)[:_LATEST_VISITS]
+    return joined(parts, view.width)[:count]
