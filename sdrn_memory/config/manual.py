@@ -53,9 +53,8 @@ def _table(declarations: Mapping[str, Declaration]) -> str:
     for key, each in declarations.items():
         live = " *live*" if each.changeable else ""
         only = f"For `{'`, `'.join(each.models)}`. " if each.models else ""
-        rows.append(
-            f"| `{key}`{live} | {_as_yaml(each.default)} | {_allowed(each)} | {only}{each.meaning} |"
-        )
+        cells = f"`{key}`{live}", _as_yaml(each.default), _allowed(each), only + each.meaning
+        rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows)
 
 

@@ -115,9 +115,9 @@ def test_the_default_model_takes_a_channels_vigilance():
 
 
 def test_the_robots_name_reaches_the_memory(tmp_path):
-    for given, name in (({}, "default"), ({"robot": "r2"}, "r2")):
+    for keys, name in (({}, "default"), ({"robot": "r2"}, "r2")):
         with build.open_memory(
-            Settings.from_parameters(BASE | given), tmp_path / name, "default"
+            Settings.from_parameters(BASE | keys), tmp_path / name, "default"
         ) as memory:
             memory.observe(1, {"pose": [1.0]})
             assert memory.episodes()[0].robot == name
