@@ -1,9 +1,10 @@
 """How well the categories agree with the true classes, beside other clusterers.
 
-python -m benchmarks.quality DATA [--orders 10] [--peers [NAME ...]] [--search]
+python -m benchmarks.quality DATA [--orders 5] [--peers [NAME ...]] [--search]
 """
 
 import argparse
+import random
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn import datasets as bundled
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
+from sklearn.neighbors import NearestNeighbors
 from tqdm import tqdm
 
 from benchmarks import datasets, peers
@@ -21,6 +23,21 @@ from sdrn_memory.networks import SDRN, Channel, Network, RobustSDRN
 
 Labels = NDArray[np.int64]
 Method = Callable[[Dataset], Labels]
+
+# RobustSDRN's constants were chosen on the first sets. The others had no part in that.
+TUNING = (*datasets.STREAMS, "aggregation", "hepta", "lsun", "banknote", "digits", "wine", "iris")
+HELD_OUT = (
+    "jain",
+    "spiral",
+    "chainlink",
+    "atom",
+    "flame",
+    "breast_cancer",
+    "helloworld",
+    "borealtc_100hz",
+    "wholesale",
+    "car",
+)
 
 # Each peer's setting with the best mean AMI on the eight streams, and those that --search tries.
 PEERS: dict[str, tuple[Callable[[float], peers.Peer], float, tuple[float, ...]]] = {
@@ -36,6 +53,14 @@ def second_pass(model: type[Network], stream: Dataset) -> Labels:
     net = model([Channel(name) for name in stream.channels])
     net.learn_many(stream.channels)
     return net.predict_many(stream.channels)
+
+
+def as_filed(model: type[Network], stream: Dataset) -> Labels:
+    """The categories under which the samples' events end up, with no second pass."""
+    net = model([Channel(name) for name in stream.channels])
+    rows = zip(*stream.channels.values(), strict=True)
+    steps = [net.learn_one(dict(zip(stream.channels, row, strict=True))) for row in rows]
+    return net.categories_of([step.cell for step in steps])
 
 
 def on_arrival(model: type[Network], stream: Dataset) -> Labels:
@@ -56,12 +81,25 @@ def k_means(stream: Dataset) -> Labels:
     return model.fit_predict(peers.balanced(stream))
 
 
-def other_sets(data: Path) -> list[Dataset]:
-    sets = [datasets.load(data, name) for name in ("aggregation", "hepta", "lsun", "banknote")]
-    for name in ("digits", "wine", "iris"):
-        rows, labels = getattr(bundled, f"load_{name}")(return_X_y=True)
-        sets.append(Dataset(name, {"x": rows}, labels.astype(str)))
-    return sets
+def leiden(stream: Dataset) -> Labels:
+    """Communities of the ten-nearest-neighbour graph of up to 1,000 rows, at resolution 0.5."""
+    import igraph
+
+    rows = peers.balanced(stream)
+    exemplars = rows[np.random.default_rng(0).permutation(len(rows))[:1000]]
+    search = NearestNeighbors(n_neighbors=10).fit(exemplars)
+    edges = np.column_stack(search.kneighbors_graph().nonzero())
+    igraph.set_random_number_generator(random.Random(0))
+    graph = igraph.Graph(len(exemplars), edges.tolist())
+    found = graph.community_leiden("modularity", resolution=0.5, n_iterations=-1).membership
+    return np.array(found)[search.kneighbors(rows, 1, return_distance=False)[:, 0]]
+
+
+def load(data: Path, name: str) -> Dataset:
+    if not hasattr(bundled, f"load_{name}"):
+        return datasets.load(data, name)
+    rows, labels = getattr(bundled, f"load_{name}")(return_X_y=True)
+    return Dataset(name, {"x": rows}, labels.astype(str))
 
 
 def measure(method: Method, dataset: Dataset, orders: int) -> NDArray[np.float64]:
@@ -93,27 +131,26 @@ def print_table(methods: dict[str, tuple[Method, int]], sets: list[Dataset]) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
-    parser.add_argument("--orders", type=int, default=10, help="stream orders for RobustSDRN")
+    parser.add_argument("--orders", type=int, default=5, help="stream orders for RobustSDRN")
     parser.add_argument("--peer-orders", type=int, default=1, help="and for the slower others")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--search", action="store_true", help="try the peers' other settings")
     args = parser.parse_args()
-    streams = [datasets.load(args.data, name) for name in datasets.STREAMS]
     methods: dict[str, tuple[Method, int]] = {}
     if not args.search:
         methods["RobustSDRN"] = partial(second_pass, RobustSDRN), args.orders
-        methods["RobustSDRN, on arrival"] = partial(on_arrival, RobustSDRN), args.orders
+        methods["RobustSDRN, as filed"] = partial(as_filed, RobustSDRN), args.peer_orders
+        methods["RobustSDRN, on arrival"] = partial(on_arrival, RobustSDRN), args.peer_orders
         methods["SDRN"] = partial(second_pass, SDRN), args.peer_orders
-        methods["SDRN, on arrival"] = partial(on_arrival, SDRN), args.peer_orders
         methods["k-means, told the number of classes"] = k_means, args.peer_orders
+        methods["Leiden, in batch"] = leiden, args.peer_orders
     for name in args.peers:
         _, best, tried = PEERS[name]
         for setting in tried if args.search else (best,):
             methods[f"{name} {setting}"] = partial(by_peer, name, setting), args.peer_orders
     print("Mean AMI and ARI, then each set's AMI (and categories).")
-    print_table(methods, streams)
-    if not args.search:
-        print_table(methods, other_sets(args.data))
+    for names in (datasets.STREAMS,) if args.search else (HELD_OUT, TUNING):
+        print_table(methods, [load(args.data, name) for name in names])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from sdrn_memory.networks.hierarchy.dendrogram import warm_up
 every_model = pytest.mark.parametrize("model", MODELS, ids=list(MODELS))
 with_and_without = pytest.mark.parametrize("given_samples", [True, False])
 
-FINE_VIGILANCE = {"robust": 0.999, "sdrn": 0.97, "quadratic": 0.5}
+FINE_VIGILANCE = {"robust": 0.995, "sdrn": 0.97, "quadratic": 0.5}
 
 
 def learned(model, batch):
@@ -131,6 +131,17 @@ def test_strays_do_not_fool_the_cut(given_samples):
     groups = groups_of(learned("quadratic", batch), batch, given_samples)
     assert same_partition(groups[: len(rows)], labels)
     assert set(groups) == {0, 1}
+
+
+def test_places_of_different_maps_are_never_one_group():
+    net, way = MODELS["robust"]([Channel("pose", kind="place")]), np.linspace([0, 0], [40, 0], 200)
+    places = []
+    for net.map in (0, 1):
+        net.learn_many({"pose": way})
+        places.append(set(net.predict_many({"pose": way})))
+    tree = net.dendrogram()
+    for cut in (tree.cut(), tree.cut(2)):
+        assert {cut[place] for place in places[0]}.isdisjoint(cut[place] for place in places[1])
 
 
 def test_one_blob_is_one_group():

@@ -17,13 +17,12 @@ class Label(NamedTuple):
     map: int
 
 
-class Conflict(NamedTuple):
-    """Their category met one of ours with another label, and has a `cell` of its own here."""
+class Placed(NamedTuple):
+    """The `cell` at which a label is here. It is new if the category `beside` had another."""
 
-    theirs: int
-    ours: int
     cell: int
-    text: str
+    beside: int = -1
+    conflict: str = ""
 
 
 def labels_of(network: Network, maps: list[int]) -> list[Label]:
@@ -45,23 +44,19 @@ def unknown(labels: list[Label], network: Network) -> bool:
     return any(step and step.recognized and not _has(label, step, network) for label, step in steps)
 
 
-def place_label(label: Label, network: Network) -> Conflict | None:
+def place_label(label: Label, network: Network) -> Placed:
     """Put a label on our category there; if that has another, on a new one beside it."""
     step = _looked_up(label, network)
-    known = step is not None and step.category >= 0
-    if step and known and _has(label, step, network):
-        return None
-    if step and known and not network.label(step.category):
-        network.set_label(step.category, label.text, step.cell)
-        return None
+    category, cell = (step.category, step.cell) if step else (-1, -1)
+    ours = network.label(category) if category >= 0 else None
+    if ours == "":
+        network.set_label(category, label.text, cell)
+    if step and ours is not None and _has(label, step, network):
+        return Placed(cell if network.label(category) == label.text else -1)
     cell = network.start_category(network.packed.copy())
-    category = int(network.categories_of([cell])[0])
-    network.set_label(category, label.text, cell)
-    if not (step and known):
-        return None
-    ours = f"category {step.category} is {network.label(step.category)!r} here"
-    text = f"{ours} and {label.text!r} there, which is now category {category}"
-    return Conflict(label.category, step.category, cell, text)
+    network.set_label(new := int(network.categories_of([cell])[0]), label.text, cell)
+    conflict = f"category {category} is {ours!r} here and {label.text!r} there, now category {new}"
+    return Placed(cell, category, conflict) if ours else Placed(cell)
 
 
 def _looked_up(label: Label, network: Network) -> Step | None:

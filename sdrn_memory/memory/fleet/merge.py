@@ -9,12 +9,13 @@ from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import sized_like
 from sdrn_memory.core.errors import MismatchError
 from sdrn_memory.core.frames import is_odometry
+from sdrn_memory.core.limits import EARLIEST
 from sdrn_memory.memory.draft import Draft, events_in, new_episodes
 from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.memory.fleet.labels import Label, labels_of, place_label, unknown
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Episode, Map, MergeReport
-from sdrn_memory.memory.storage.rows import CELL, COUNT, repacked
+from sdrn_memory.memory.storage.rows import CELL, COUNT, END, START, repacked
 from sdrn_memory.networks import Network, Regrouping
 
 
@@ -63,22 +64,25 @@ def _take_in(
             learned[-1].append(cells)
             categories |= set(source.categories_of(rows[:, CELL]).tolist())
     labels = [each for each in labels if each.category in categories or unknown([each], network)]
-    conflicts = [conflict for label in labels if (conflict := place_label(label, network))]
+    placed = [(label, place_label(label, network)) for label in labels]
     draft.note(Regrouping())
     network.map = present
 
     def refile(parts: list[Ints], rows: Ints) -> None:
         theirs, cells = source.categories_of(rows[:, CELL]), parts.pop(0)
         ours = network.categories_of(cells)
-        for conflict in conflicts:
-            cells[(theirs == conflict.theirs) & (ours == conflict.ours)] = conflict.cell
+        for label, (cell, beside, _) in placed:
+            stamp = source.facts.label_stamps.get(label.text, EARLIEST)
+            named_then = (rows[:, START] <= stamp) & (stamp <= rows[:, END])
+            if cell >= 0:
+                cells[(theirs == label.category) & (named_then | (ours == beside))] = cell
         rows[:, CELL] = cells
 
     events = sum(
         draft.append(source, episode, partial(refile, parts), keys[episode.map])
         for episode, parts in zip(new, learned, strict=True)
     )
-    return events, tuple(conflict.text for conflict in conflicts)
+    return events, tuple(each.conflict for _, each in placed if each.conflict)
 
 
 def _packed(rows: Ints, source: View, network: Network) -> Floats:

@@ -13,8 +13,8 @@ class Constants(NamedTuple):
     cell_radius: float = 0.7  # Metres from every cell at which a new one starts.
     place_cost: float = 0.013  # Of two cells in one place, in links: the Potts model's resolution.
     place_length: float = 3.0  # Metres between two cells at which that cost has doubled.
-    inertia: float = 0.35  # What a cell must gain, in links, to leave its place.
-    lookahead: float = 3.0  # A newborn cell stands for this many more that will follow it.
+    inertia: float = 0.5  # What a cell must gain, in links, to leave its place.
+    lookahead: float = 2.5  # A newborn cell stands for this many more that will follow it.
 
     # Other categories.
     cells_per_category: int = 300  # For one as wide as the world; a narrow one has fewer.

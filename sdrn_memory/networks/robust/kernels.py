@@ -12,6 +12,7 @@ from sdrn_memory.networks.robust.records import (
     APART,
     BIRTH,
     FARTHEST,
+    LONGEST_STEP,
     NEW_DIMENSION,
     NOWHERE,
     REGROUP,
@@ -22,8 +23,8 @@ from sdrn_memory.networks.robust.records import (
 
 ANYWHERE = -2  # As the map to search: every cell.
 _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
-_LONGEST_STEP = 8.0  # Between two samples of a world with a variance of 1, the square is about 2.
 _NEAR = 1.0  # Half the square of the usual distance between two samples.
+_FEW_THINGS = 30
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
 
@@ -224,40 +225,57 @@ def learn_place(net: Arrays, within: int, last: int) -> int:
 
 
 @lean_kernel
+def refine(net: Arrays, slot: int, square: float) -> int:
+    """Give a matching sample a cell of its own, where that adds evidence; give its slot."""
+    cells, options, report, parent = net.cells, net.options[0], net.report[0], net.cells[slot]
+    # A second sight of what is like nothing else counts, however full its category is.
+    repeats = max(options.largest_gap, options.fence * square) < parent.lengths[0] < APART
+    if not (repeats or (parent.count >= parent.quota and square > resolution(net))):
+        return slot
+    size = fresh = samples = 0
+    for other in range(net.counters[0].size):
+        if cells[other].category == parent.category:
+            size, fresh, samples = (
+                size + 1,
+                fresh + cells[other].fresh,
+                samples + cells[other].count,
+            )
+    if size >= parent.budget:
+        parent.quota = _OVERLOAD * samples // size
+    net.changed[slot] = True
+    # Exact copies of many cells are a recording played again.
+    if repeats:
+        if (size == 1 and square <= resolution(net)) or (square == 0 and size > _FEW_THINGS):
+            return slot
+    elif parent.count < parent.quota:
+        return slot
+    child = add_cell(net, parent.category, NOWHERE)
+    cell = cells[child]
+    cell.budget, cell.count = parent.budget, parent.count // 2
+    parent.count -= cell.count
+    link(net, child)
+    if cell.links[0] >= 0:  # The search may have missed the nearest.
+        cell.category = cells[cell.links[0]].category
+    if repeats or (fresh - 1) * _FRESH_PARTS >= size:
+        report.pending = int(report.pending) | REGROUP
+    return child
+
+
+@lean_kernel
 def learn_values(net: Arrays, last: int) -> int:
-    cells, options, report = net.cells, net.options[0], net.report[0]
     factors, _, probe, shares, _, _ = vectors_of(net)
     slot, square, passed, unscaled = search(net, NOWHERE, last)
-    # A second sight of what is like nothing else is evidence, however full its category is.
-    repeats = passed and max(options.largest_gap, options.fence * square) < cells[slot].lengths[0]
-    if not passed:
+    if passed:
+        slot = refine(net, slot, square)
+    else:
         slot = add_cell(net, UNFILED, NOWHERE)
-        report.pending = int(report.pending) | (NEW_DIMENSION if unscaled else 0)
+        net.report[0].pending = int(net.report[0].pending) | (NEW_DIMENSION if unscaled else 0)
         link(net, slot)
-    elif (cells[slot].count >= cells[slot].quota or repeats) and square > resolution(net):
-        parent, size, fresh, samples = cells[slot], 0, 0, 0
-        for other in range(net.counters[0].size):
-            if cells[other].category == parent.category:
-                size, fresh = size + 1, fresh + cells[other].fresh
-                samples += cells[other].count
-        if size >= parent.budget:
-            parent.quota = _OVERLOAD * samples // size
-        if size < parent.budget or parent.count >= parent.quota or repeats:
-            net.changed[slot] = True
-            slot = add_cell(net, parent.category, NOWHERE)
-            cells[slot].budget = parent.budget
-            cells[slot].count = parent.count // 2
-            parent.count -= cells[slot].count
-            link(net, slot)
-            if cells[slot].links[0] >= 0:  # The search may have missed the nearest.
-                cells[slot].category = cells[cells[slot].links[0]].category
-            if (fresh - 1) * _FRESH_PARTS >= size:
-                report.pending = int(report.pending) | REGROUP
-    cell = cells[slot]
+    cell = net.cells[slot]
     if last >= 0:
         step = distance(probe, net.rows[last], net.channels, factors, shares, np.inf)
         if step <= FARTHEST:
-            cell.step += (min(step, _LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
+            cell.step += (min(step, LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
     return slot
 
 

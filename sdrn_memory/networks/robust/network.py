@@ -9,6 +9,7 @@ from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.pose import moved
 from sdrn_memory.networks.arrays import Contents, Kernel
+from sdrn_memory.networks.hierarchy.dendrogram import Fields
 from sdrn_memory.networks.network import Network
 from sdrn_memory.networks.results import Cells, Regrouping, State
 from sdrn_memory.networks.robust import editing, kernels, scale, stored
@@ -69,6 +70,9 @@ class RobustSDRN(Network):
         ids, categories, counts, maps = columns
         values = {name: table.blocks(name).copy() for name in self._sized(channels)}
         return Cells(ids, categories, counts, maps, table.records["anchor"] & LABELLED > 0, values)
+
+    def _fields(self) -> Fields:
+        return Fields.of_cells(self.cells(), self.channels, self.ranges())
 
     def split(self, category: int) -> int:
         child = self._grouper.split(self._live(category))
@@ -186,7 +190,8 @@ class RobustSDRN(Network):
             link_each(table.arrays, np.array([counters["last"] - 1]))
         rescaled = pending & RESCALE and scale.refresh(table, self.constants)
         # What was a category of a small world may be a detail of a larger one.
-        if rescaled or 2 * counters["swept"] < counters["scaled"] + counters["inliers"]:
+        grown = 2 * counters["swept"] < counters["scaled"] + counters["inliers"]
+        if rescaled or (grown and not counters["settled"]):
             counters["sweep"] = self.next_id
             counters["swept"] = counters["scaled"] + counters["inliers"]
         if pending & REGROUP:

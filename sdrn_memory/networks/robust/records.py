@@ -17,6 +17,7 @@ UNKNOWN = -1  # As `born`: its values came from an event.
 STALE, UNLINKED = -1, -2  # As `linked`: it has lost some links, or has yet to get any.
 APART = 1e200  # The squared distance between different states, and the length of no link.
 FARTHEST = 1e100  # Other squared distances stop here.
+LONGEST_STEP = 8.0  # Between two samples of a world with a variance of 1, the square is about 2.
 LABELLED, PINNED = 1, 2  # Bits of `anchor`: its category was named here, or split by hand.
 REGROUP, RESCALE, NEW_DIMENSION, BIRTH = 1, 2, 4, 8  # Bits of the report's `pending`.
 

@@ -12,7 +12,14 @@ from sdrn_memory.core.jit import sum_kernel
 from sdrn_memory.networks.arrays import DISCRETE, EMBEDDING, VECTOR
 from sdrn_memory.networks.cells import CellTable
 from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
-from sdrn_memory.networks.robust.records import STATISTICS, work_vectors
+from sdrn_memory.networks.robust.records import (
+    APART,
+    FARTHEST,
+    LONGEST_STEP,
+    NOWHERE,
+    STATISTICS,
+    work_vectors,
+)
 
 _VALUES_READ = 400_000  # Of the cells' values, at one go; more would hold up the sample.
 _LEAST_CELLS_READ = 48
@@ -91,7 +98,9 @@ def refresh(table: CellTable, constants: Constants) -> bool:
         counters["settled"] = True
         return False
     counters["settled"] = False
+    factors = work_vectors(table.arrays)[0].copy()
     measure(table, constants)
+    _convert_lengths(table, factors)
     new, before = np.nan_to_num(statistics(table)["extent"]), np.nan_to_num(old["extent"])
     varied = (new + before > 0) & _weighted(table)
     change = np.abs(new - before)[varied] / np.maximum(new, before)[varied]
@@ -134,6 +143,19 @@ def widen(table: CellTable, slot: int, constants: Constants) -> None:
         set_statistics(table, known)
         table.arrays.counters["settled"] = table.arrays.counters["returns"] = 0
         derive(table, constants)
+
+
+def _convert_lengths(table: CellTable, old_factors: Floats) -> None:
+    """Bring the cells' links to the new scale, roughly, until each is measured again."""
+    factors, cells = work_vectors(table.arrays)[0], table.records
+    both = (factors > 0) & (old_factors > 0) & _weighted(table)
+    change = 2 * np.mean(np.log(factors[both] / old_factors[both])) if both.any() else 0
+    if abs(change) > np.log(1.5):
+        with np.errstate(over="ignore"):
+            lengths = np.minimum(cells["lengths"] * np.exp(min(change, 200)), FARTHEST)
+        cells["lengths"] = np.where(cells["lengths"] < APART, lengths, APART)
+        cells["step"] = np.minimum(cells["step"] * np.exp(min(change, 200)), LONGEST_STEP)
+        table.arrays.changed[: len(table)] |= cells["map"] == NOWHERE
 
 
 def _places(table: CellTable) -> Ints:

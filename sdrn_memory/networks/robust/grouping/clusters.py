@@ -120,7 +120,7 @@ def _joined(
         weights @ resolutions,
         min(_median(nearest), _median(steps), 2) / 2 * (len(slots) > 2),
         constants.modularity / looseness * _DEGREE / world,
-        not counters["settled"] and 2 * len(slots) > world and _is_noise(points, _median(steps)),
+        not counters["settled"] and 4 * len(slots) > world and _is_noise(points, _median(steps)),
         constants.few_links,
         constants.hysteresis,
     )

@@ -34,23 +34,28 @@ def slots_in(table: CellTable, categories: Sequence[int]) -> Ints:
     return np.concatenate([np.flatnonzero(column == category) for category in categories])
 
 
+def may_merge(first: str | None, second: str | None) -> bool:
+    """By two categories' anchors: a label, "" for none, or None after a split by hand."""
+    return first is not None and second is not None and (first == second or "" in (first, second))
+
+
 def neighbours(
-    table: CellTable, slots: Ints, anchors: Mapping[int, object], also: int = -1
+    table: CellTable, slots: Ints, anchors: Mapping[int, str | None], also: int = -1
 ) -> list[int]:
     """The other categories that one's cells link to most; the cell `also` counts as a link.
 
-    They and it have at most one anchor, so differently anchored ones never merge or trade cells.
+    They and it have at most one label, so differently labelled ones never merge or trade cells.
     """
     categories = table.records["category"]
     links = np.append(table.records["links"][slots], also)
     found, counts = np.unique(categories[links[links >= 0]], return_counts=True)
     own = int(categories[slots[0]])
     chosen: list[int] = []
-    anchor = anchors.get(own)
+    label = anchors.get(own, "")
     for category in found[np.argsort(-counts, kind="stable")].tolist():
-        other = anchors.get(category, anchor)
-        if category != own and anchor in (None, other) and len(chosen) < _NEIGHBOURS:
-            chosen, anchor = [*chosen, category], other
+        other = anchors.get(category, "")
+        if category != own and may_merge(label, other) and len(chosen) < _NEIGHBOURS:
+            chosen, label = [*chosen, category], label or other
     return chosen
 
 

@@ -63,7 +63,13 @@ class Grouper:
             graph.thin(table, graph.slots_in(table, [cells["category"][slot]]))
         elif table.arrays.options["place"][0] >= 0:
             slots, inertia = self._around_place(slot), 0 if eagerly else constants.inertia
-            parts = places.regrouped(table, slots, constants, self._stretch, inertia)
+            near = np.arange(len(slots))
+            if len(slots) > 2 * _PLACE_CELLS:  # No place is so large, but a format 1 category is.
+                away = np.linalg.norm(positions(table)[slots] - positions(table)[slot], axis=1)
+                near = np.sort(np.argsort(away, kind="stable")[:_PLACE_CELLS])
+            parts = len(slots) + np.unique(cells["category"][slots], return_inverse=True)[1]
+            parts[near] = places.regrouped(table, slots[near], constants, self._stretch, inertia)
+            parts = compact(parts)
             self._commit(slots, self._sparing_fixed(slots, parts))
         while len(self._categories.ids) > self._max_categories and self._merge_closest():
             pass
@@ -71,9 +77,9 @@ class Grouper:
     def sweep(self) -> None:
         """Regroup the next category of those that wait since the scale or the settings changed."""
         cells, counters = self._table.records, self._table.arrays.counters[0]
-        due = (cells["category"] < counters["sweep"]) & (
-            (cells["map"] == NOWHERE) | (counters["retuned"] > 0)
-        )
+        wild = cells["lengths"][:, 0] > self._constants.fence**2
+        due = np.where(cells["map"] == NOWHERE, ~wild, counters["retuned"] > 0)
+        due &= cells["category"] < counters["sweep"]
         waiting = np.where(due, cells["category"], -1)
         counters["sweep"] = max(0, waiting.max())
         counters["retuned"] &= counters["sweep"] > 0
@@ -105,11 +111,11 @@ class Grouper:
             cells["anchor"][anchor] |= PINNED
         return child
 
-    def _anchors(self) -> dict[int, object]:
-        """What keeps a category from another that has something else: its label, or its pin."""
+    def _anchors(self) -> dict[int, str | None]:
+        """See `graph.may_merge`."""
         cells = self._table.records
         pinned = cells["category"][cells["anchor"] & PINNED > 0].tolist()
-        return {**self._categories.labels, **{category: category for category in pinned}}
+        return {**self._categories.labels, **dict.fromkeys(pinned)}
 
     def _around_place(self, slot: int) -> Ints:
         """The cells of a cell's place and its neighbours. A newborn's is the one it came from."""
@@ -118,11 +124,7 @@ class Grouper:
         newborn = [UNFILED] if category == UNFILED and links.max() >= 0 else []
         own = graph.slots_in(table, [cells["category"][links.max()] if newborn else category])
         around = graph.neighbours(table, own, self._anchors())
-        slots = graph.slots_in(table, sorted({cells["category"][own[0]], *around, *newborn}))
-        if len(slots) > 2 * _PLACE_CELLS:  # No place is so large, but a format 1 category may be.
-            away = np.linalg.norm(positions(table)[slots] - positions(table)[slot], axis=1)
-            slots = slots[np.sort(np.argsort(away, kind="stable")[:_PLACE_CELLS])]
-        return slots
+        return graph.slots_in(table, sorted({cells["category"][own[0]], *around, *newborn}))
 
     def _sparing_fixed(self, slots: Ints, parts: Ints) -> Ints:
         """The partition with the fixed cells in their categories, joined by their parts' others."""
@@ -183,9 +185,9 @@ class Grouper:
         anchors, best = self._anchors(), (np.inf, 0, 0)
         for slot in range(len(table) - 1, -1, -max(1, len(table) ** 2 // _PAIRS_MEASURED)):
             own = int(categories[slot])
-            barred = [
-                other for other in anchors if anchors[other] != anchors.get(own, anchors[other])
-            ]
+            if (label := anchors.get(own, "")) is None:
+                continue
+            barred = [key for key, other in anchors.items() if not graph.may_merge(label, other)]
             if len(others := np.flatnonzero(~np.isin(categories, [own, *barred]))):
                 squares = (clusters.scaled(table, others, slot) ** 2).sum(axis=1)
                 best = min(best, (squares.min(), own, int(categories[others[squares.argmin()]])))
