@@ -24,8 +24,8 @@ _HEADER_CACHE_BYTES = 64 << 20
 _LEAF_CACHE_BYTES = 48 << 20
 # In many dimensions a radius rules little out. Then a search ends once it has read this many
 # leaves and events, and this many times as many leaves as it took to find the best events.
-_LEAST_LEAVES, _LEAST_EVENTS = 40, 600
-_PATIENCE = 2.5
+_LEAST_LEAVES, _LEAST_EVENTS = 64, 600
+_PATIENCE = 3
 _ENTRY_BYTES = 150
 _ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
 _EVERY_MEMBER = np.zeros(0, np.bool_)
@@ -150,7 +150,7 @@ class Search:
             # Among equals, one more leaf is of no use.
             least = np.concatenate(leasts)
             useful = np.flatnonzero(least < distances[count - 1]).max(initial=0) + 1
-            wanted = max(_LEAST_LEAVES, int(_PATIENCE * useful), _LEAST_EVENTS * done // scanned)
+            wanted = max(_LEAST_LEAVES, _PATIENCE * int(useful), _LEAST_EVENTS * done // scanned)
         return ids, horizon
 
     def within(self, distance: float) -> Ints:

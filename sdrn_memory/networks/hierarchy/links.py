@@ -182,7 +182,8 @@ def spanning_edges(edges: Ints, nodes: int) -> Ints:
     firsts = np.unique(edges @ [nodes, 1], return_index=True)[1]
     # Ranks stand in for the lengths, since to SciPy 0 is no edge.
     graph = coo_matrix((1 + firsts, tuple(edges[firsts].T)), (nodes, nodes))
-    return np.sort(csgraph.minimum_spanning_tree(graph).data.astype(np.int64)) - 1
+    ranks: Ints = csgraph.minimum_spanning_tree(graph).data.astype(np.int64)
+    return np.sort(ranks) - 1
 
 
 def spanning_tree(
