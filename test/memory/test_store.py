@@ -427,3 +427,13 @@ def test_every_kind_of_call_goes_on_beside_the_others(path):
                 each.result()
     with Memory.read(path) as memory:
         assert memory.history().sizes[-1] == len(memory.network)
+
+
+def test_cells_of_rounded_embeddings_are_deflated_and_lose_nothing(path):
+    looks = np.random.default_rng(0).integers(-30, 30, (40, 768)) / 512
+    with Memory.open(path, SDRN([Channel("look")], vigilance=1.0)) as memory:
+        feed(memory, [{"look": look} for look in looks])
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT max(length(data)) FROM cells").fetchone()[0] < looks[0].nbytes / 2
+    with Memory.read(path) as memory:
+        assert np.array_equal(memory.network.categories().centres["look"], looks)

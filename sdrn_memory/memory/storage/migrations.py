@@ -140,7 +140,8 @@ def _network_of_format_1(
     db: sqlite3.Connection, stored: dict[str, Any], path: Path, wanted: Network | None
 ) -> Network:
     counters, layouts = stored["counters"], stored["setup"]["layouts"]
-    state = store.read_state(db, stored, "categories", counters["categories"])
+    blobs = [data for (data,) in select(db, "b", "SELECT data FROM categories")]
+    state = store.read_state(stored, blobs, counters["categories"])
     if wanted is not None:
         store.refuse_misfit(replace(state, samples=counters["samples"]), wanted, path)
     given = {c.name: c.kind for c in (wanted.channels if wanted is not None else ())}

@@ -26,7 +26,7 @@ from sdrn_memory.networks.union_find import MAX_ID
 # The last three are logs: compressed rows of int64, under the count of rows up to their end.
 SCHEMA = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL, crc INTEGER NOT NULL);
-CREATE TABLE cells (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE cells (id INTEGER PRIMARY KEY, deflated INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE merges (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE cell_merges (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE history (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
@@ -39,6 +39,7 @@ RESERVED_IDS = 1 << 20
 HISTORY_FIELDS = 5
 _ROWS_IN_A_CHUNK = 512
 _WORDS_AT_ONCE = 1 << 18
+_LEAST_DEFLATED_BYTES = 2000
 
 
 class Counters(NamedTuple):
@@ -195,13 +196,11 @@ def write_network(db: sqlite3.Connection, network: State) -> None:
             f"DELETE FROM cells WHERE id {gone} (SELECT value FROM json_each(?))",
             (json.dumps(listed.tolist()),),
         )
-    insert = """INSERT INTO cells SELECT id, data FROM blob WHERE true
-        ON CONFLICT (id) DO UPDATE SET data = excluded.data WHERE data != excluded.data"""
     step = 1 + _WORDS_AT_ONCE // network.rows.shape[1]
     for first in range(0, len(network.ids), step):
         ids, values = network.ids[first : first + step], network.rows[first : first + step]
         rows = np.column_stack([ids, values.view(np.int64), np.zeros_like(ids)])
-        put_blobs(db, insert, ids, seal(rows), rows.shape[1])
+        _write_cells(db, seal(rows))
     facts: dict[str, Any] = {}
     for log, merges in (("merges", network.merges), ("cell_merges", network.cell_merges)):
         if network.complete:
@@ -234,7 +233,7 @@ def read_network(
         if (len(merges), len(cell_merges)) != (stored["merges"], stored["cell_merges"]):
             raise DamagedError("some of its merges are missing")
         state = replace(
-            read_state(db, stored, "cells", counters.cells),
+            read_state(stored, _read_cells(db), counters.cells),
             samples=counters.samples,
             next_id=counters.next_category,
             next_cell=stored["next_cell"],
@@ -252,13 +251,12 @@ def read_network(
         return network
 
 
-def read_state(db: sqlite3.Connection, stored: dict[str, Any], table: str, count: int) -> State:
-    """The part of a network's state that lies alike in every format."""
-    blobs = [data for (data,) in select(db, "b", f"SELECT data FROM {table}")]
+def read_state(stored: dict[str, Any], blobs: list[bytes], count: int) -> State:
+    """The part of a network's state that lies alike in every format: facts, and sealed rows."""
     if len(blobs) != count:
-        raise DamagedError(f"it has {len(blobs)} {table} of {count}")
+        raise DamagedError(f"it has {len(blobs)} cells of {count}")
     row_words = max(2, len(blobs[0]) // 8) if blobs else 2
-    rows = verified(words_of(blobs, table, row_words), table)
+    rows = verified(words_of(blobs, "cells", row_words), "cells")
     setup = stored["setup"]
     return State(
         model=setup["model"],
@@ -315,14 +313,36 @@ def append_log(db: sqlite3.Connection, log: str, rows: Ints) -> int:
 def read_log(db: sqlite3.Connection, log: str, end: int, fields: int) -> Ints:
     """What is left of the first `end` rows of a log."""
     chunks = select(db, "ib", f"SELECT id, data FROM {log} WHERE id <= :end ORDER BY id", end=end)
-    try:
-        parts = [words_of([zlib.decompress(data)], log, fields) for _, data in chunks]
-    except zlib.error:
-        raise DamagedError(f"its {log} fail their check") from None
+    parts = [words_of([_inflated(data, log)], log, fields) for _, data in chunks]
     ends = [key for key, _ in chunks]
     if ends and (ends[-1] != end or np.diff(ends).tolist() != [len(part) for part in parts[1:]]):
         raise DamagedError(f"some of its {log} are missing")
     return np.concatenate([np.empty((0, fields), np.int64), *parts])
+
+
+def _write_cells(db: sqlite3.Connection, rows: Ints) -> None:
+    """Long rows are deflated if that halves the first, as it does for a rounded embedding."""
+    update = """ON CONFLICT (id) DO UPDATE SET deflated = excluded.deflated, data = excluded.data
+        WHERE data != excluded.data"""
+    size = rows[0].nbytes
+    if size >= _LEAST_DEFLATED_BYTES and 2 * len(zlib.compress(rows[0].tobytes(), 1)) < size:
+        values = [(int(row[0]), 1, zlib.compress(row.tobytes(), 1)) for row in rows]
+        put_rows(db, f"INSERT INTO cells {{}} {update}", values)
+    else:
+        insert = f"INSERT INTO cells SELECT id, 0, data FROM blob WHERE true {update}"
+        put_blobs(db, insert, rows[:, 0], rows, rows.shape[1])
+
+
+def _read_cells(db: sqlite3.Connection) -> list[bytes]:
+    stored = select(db, "ib", "SELECT deflated, data FROM cells")
+    return [_inflated(data, "cells") if deflated else data for deflated, data in stored]
+
+
+def _inflated(data: bytes, what: str) -> bytes:
+    try:
+        return zlib.decompress(data)
+    except zlib.error:
+        raise DamagedError(f"its {what} fail their check") from None
 
 
 def trim_history(db: sqlite3.Connection, most: int) -> None:
