@@ -16,11 +16,11 @@ INSTALL = (
     "install the camera extra, with `pip install '.[camera]'` "
     "or `colcon build --cmake-args -DSDRN_EXTRAS=camera`"
 )
-PICTURE_BYTES = 5800
+PICTURE_BYTES = 5080  # With its row, a page and a quarter of the file.
 MODEL_SIDE = 224  # What most models take.
 MAX_PIXELS = 64_000_000
 
-_PICTURE_SIDE = 320
+_PICTURE_SIDE = 256
 _COLOUR = re.compile(r"(mono|rgba?|bgra?|bayer_[rgb]{4})(8|16)")
 _OPENCV_NAMES = {"8uc1": "mono8", "8uc3": "bgr8", "8uc4": "bgra8"}
 # Where Y, U and V lie among the four bytes of two pixels.
@@ -80,11 +80,11 @@ def small_jpeg(image: "Image") -> bytes:
     small, side = image.copy(), _PICTURE_SIDE
     while True:
         small.thumbnail((side, side))
-        for quality in (85, 75, 65, 55, 45, 35):
+        for quality in (85, 70, 55, 45, 35, 28):
             small.save(file := io.BytesIO(), "JPEG", quality=quality, optimize=True)
             if file.tell() <= PICTURE_BYTES:
                 return file.getvalue()
-        side = max(small.size) * 4 // 5
+        side = max(small.size) * 7 // 8
 
 
 def _decompressed(data: bytes | bytearray, side: int) -> "Image":

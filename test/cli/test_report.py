@@ -123,7 +123,7 @@ def test_a_projection_keeps_the_order_along_a_line_in_any_units(tmp_path):
 
 def test_one_wild_reading_does_not_shrink_the_map(tmp_path):
     points = [*np.random.default_rng(0).uniform(0, 10, (200, 2)), [1e6, 0]]
-    network = MODELS["robust"]([Channel("pose", scale=10)])
+    network = MODELS["robust"]([Channel("pose", kind="place")])
     path = learned(tmp_path / "m.db", network, [{"pose": point} for point in points])
     page = page_of(path, map_channel="pose")
     assert np.ptp(list(discs(page).values()), axis=0).min() > 150

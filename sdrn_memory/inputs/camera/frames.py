@@ -29,6 +29,7 @@ _NEW_VIEW = 0.93  # Below this cosine to the last cropped frame, another is wort
 # The shares of one core that the model may take on a robot: for frames, and for four crops.
 _FRAME_DUTY, _CROP_DUTY = 0.45, 0.35 / 4
 _SIDE_FOR_CROPS = round(MODEL_SIDE / model.CROP)
+_STEPS = 512  # Embeddings rounded so keep a cosine of 0.9999, and compress well.
 _MOST_WAITING = 32
 _COMPLAINT_PERIOD = 10 * SECOND
 _RETRY_SECONDS = 60.0
@@ -140,7 +141,7 @@ class Camera:
             encoder = model.model_for(self._layout, self._model)
             named = {"model": encoder.name, "fingerprint": encoder.fingerprint}
             start = time.monotonic()
-            embedding, picture = encoder.embed_image(image), None
+            embedding, picture = (encoder.embed_image(image) * _STEPS).round() / _STEPS, None
             seconds = time.monotonic() - start
             if self._keyframes:
                 picture = Keyframe(small_jpeg(image))

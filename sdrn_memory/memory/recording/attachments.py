@@ -1,5 +1,6 @@
 """The words and pictures of events, until they are saved."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ SKETCH_SIZE = 128
 # known. A detector that flickers then makes few events.
 _FRESH = 5 * SECOND
 _REMEMBERED_EVENTS = 16
+_STEPS = 96  # Four crops of 768 values then deflate to half a page of the file.
 
 
 class Keyframe(bytes):
@@ -31,6 +33,7 @@ class Picture(NamedTuple):
     Attributes:
         jpeg: Empty if the event has its picture already, and this only brings the crops.
         sketch: A short stand-in for the frame's embedding, by which like views are found.
+        crops: The crops' vectors, end to end and deflated; or empty.
     """
 
     channel: str
@@ -106,9 +109,11 @@ class Attachments:
         for channel, jpeg in (pictures or {}).items():
             crops = getattr(jpeg, "crops", None)
             if sample and channel not in cameras:
-                taken.append(Picture(channel, bytes(jpeg), _sketch(sample[channel]), _bytes(crops)))
+                taken.append(
+                    Picture(channel, bytes(jpeg), _sketch(sample[channel]), _packed(crops))
+                )
             elif crops is not None and not cameras[channel]:
-                taken.append(Picture(channel, b"", b"", _bytes(crops)))
+                taken.append(Picture(channel, b"", b"", _packed(crops)))
         if words or taken:
             known.update(words)
             cameras.update((picture.channel, bool(picture.crops)) for picture in taken)
@@ -144,10 +149,12 @@ def _size(attachment: Attachment) -> int:
     return pictures + sum(map(len, attachment.words))
 
 
-def _bytes(vectors: Floats | None) -> bytes:
-    if vectors is None:
-        return b""
-    return np.rint(vectors * 127 / (np.abs(vectors).max() or 1)).astype(np.int8).tobytes()
+def _bytes(vectors: Floats) -> bytes:
+    return np.rint(vectors * _STEPS / (np.abs(vectors).max() or 1)).astype(np.int8).tobytes()
+
+
+def _packed(crops: Floats | None) -> bytes:
+    return b"" if crops is None else zlib.compress(_bytes(crops))
 
 
 def _sketch(values: Any) -> bytes:

@@ -27,9 +27,8 @@ CREATE VIRTUAL TABLE phrase_index USING fts5(
 CREATE TABLE words (
     event INTEGER, phrase INTEGER, crc INTEGER NOT NULL, PRIMARY KEY (event, phrase)) WITHOUT ROWID;
 CREATE INDEX words_by_phrase ON words (phrase);
-CREATE TABLE pictures (
-    id INTEGER PRIMARY KEY, taken_by INTEGER NOT NULL, crops_crc INTEGER NOT NULL,
-    crops BLOB NOT NULL, jpeg BLOB NOT NULL);
+CREATE TABLE pictures (id INTEGER PRIMARY KEY, taken_by INTEGER NOT NULL, jpeg BLOB NOT NULL);
+CREATE TABLE crops (picture INTEGER PRIMARY KEY, vectors BLOB NOT NULL);
 CREATE TABLE sketches (
     picture INTEGER PRIMARY KEY, last_event INTEGER NOT NULL, sketch BLOB NOT NULL);
 CREATE INDEX sketches_by_use ON sketches (last_event);
@@ -67,10 +66,13 @@ def copy(source: sqlite3.Connection, target: sqlite3.Connection, ids: Mapping[in
         JOIN sketches USING (picture) WHERE event {_LISTED} ORDER BY event"""
     copies: dict[int, int] = {}
     for event, channel, key, sketch in select(source, "itib", query, ids=_listed(ids)):
-        crops = crops_of(source, (), channel, event, event).get(event, b"")
-        taken = Picture(channel, picture(source, (), event, channel) or b"", sketch, crops)
+        taken = Picture(channel, picture(source, (), event, channel) or b"", sketch, b"")
         if key not in copies:
             copies[key] = _insert_picture(target, ids[event], taken)
+            crops = source.execute(
+                "SELECT ?, vectors FROM crops WHERE picture = ?", (copies[key], key)
+            )
+            target.executemany("INSERT INTO crops VALUES (?, ?)", crops)
         _link(target, ids[event], channel, copies[key], taken.jpeg)
 
 
@@ -100,8 +102,8 @@ def remove(db: sqlite3.Connection, events: Iterable[int], *, erase: bool) -> Non
             OR :erase AND taken_by {_LISTED}) RETURNING id""",
         {"ids": ids, "shown": _listed({key for (key,) in shown}), "erase": erase},
     ).fetchall()
-    db.executemany("DELETE FROM sketches WHERE picture = ?", gone)
-    db.executemany("DELETE FROM event_pictures WHERE picture = ?", gone)
+    for table in ("crops", "sketches", "event_pictures"):
+        db.executemany(f"DELETE FROM {table} WHERE picture = ?", gone)
 
 
 def words_of(
@@ -146,18 +148,16 @@ def crops_of(
     db: sqlite3.Connection, unsaved: Sequence[Attachment], channel: str, first: int, last: int
 ) -> dict[int, bytes]:
     """The crops of the events from `first` to `last` that have any, in that camera."""
-    query = """SELECT event, crops, crops_crc FROM event_pictures JOIN pictures ON id = picture
-        WHERE event BETWEEN :first AND :last AND channel = :channel AND crops_crc"""
+    query = """SELECT event, vectors FROM event_pictures JOIN crops USING (picture)
+        WHERE event BETWEEN :first AND :last AND channel = :channel"""
     found = {
         each.event: taken.crops
         for each in unsaved
         for taken in each.pictures
         if first <= each.event <= last and taken.channel == channel and taken.crops
     }
-    for event, crops, crc in select(db, "ibi", query, first=first, last=last, channel=channel):
-        _verify(event, crops, crc, 0)
-        found[event] = crops
-    return found
+    found.update(select(db, "ib", query, first=first, last=last, channel=channel))
+    return {event: _inflated(crops) for event, crops in found.items()}
 
 
 def has_words(db: sqlite3.Connection, unsaved: Sequence[Attachment]) -> bool:
@@ -186,8 +186,8 @@ def check(db: sqlite3.Connection) -> None:
         _verify(event, str(text).encode(), crc)
     for event, _, jpeg, crc in db.execute(_PICTURES):
         _verify(event, jpeg, crc)
-    for event, crops, crc in db.execute("SELECT taken_by, crops, crops_crc FROM pictures"):
-        _verify(event, crops, crc, 0)
+    for (crops,) in db.execute("SELECT vectors FROM crops"):
+        _inflated(crops)
 
 
 def _put_words(db: sqlite3.Connection, words: list[tuple[int, str]]) -> None:
@@ -232,15 +232,22 @@ def _put_pictures(db: sqlite3.Connection, pictures: list[tuple[int, Picture]]) -
 
 def _put_crops(db: sqlite3.Connection, pictures: list[tuple[int, Picture]]) -> None:
     db.executemany(
-        """UPDATE pictures SET crops = ?, crops_crc = ? WHERE NOT crops_crc AND (id, taken_by) =
-            (SELECT picture, event FROM event_pictures WHERE event = ? AND channel = ?)""",
-        [(each.crops, _crc(0, each.crops), event, each.channel) for event, each in pictures],
+        """INSERT OR IGNORE INTO crops
+            SELECT id, ? FROM event_pictures JOIN pictures ON id = picture
+            WHERE event = ? AND channel = ? AND taken_by = event""",
+        [(each.crops, event, each.channel) for event, each in pictures],
     )
 
 
+def _inflated(crops: bytes) -> bytes:
+    try:
+        return zlib.decompress(crops)
+    except (zlib.error, TypeError):
+        raise DamagedError("the crops of a picture fail their check") from None
+
+
 def _insert_picture(db: sqlite3.Connection, event: int, taken: Picture) -> int:
-    row = (event, _crc(0, taken.crops), taken.crops, taken.jpeg)
-    key = db.execute("INSERT INTO pictures VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
+    key = db.execute("INSERT INTO pictures VALUES (NULL, ?, ?)", (event, taken.jpeg)).lastrowid or 0
     db.execute("INSERT INTO sketches VALUES (?, ?, ?)", (key, event, taken.sketch))
     return key
 
@@ -259,6 +266,6 @@ def _crc(event: int, data: bytes) -> int:
     return zlib.crc32(data, event & 0xFFFFFFFF)
 
 
-def _verify(event: int, data: object, crc: int, seed: int | None = None) -> None:
-    if not isinstance(data, bytes) or _crc(event if seed is None else seed, data) != crc:
+def _verify(event: int, data: object, crc: int) -> None:
+    if not isinstance(data, bytes) or _crc(event, data) != crc:
         raise DamagedError(f"the words or the picture of event {event} fail their check")
