@@ -19,14 +19,16 @@ from tqdm import tqdm
 
 from benchmarks import datasets, peers
 from benchmarks.datasets import Dataset
+from benchmarks.shapes import generated_shapes
 from sdrn_memory.networks import SDRN, Channel, Network, RobustSDRN
 
 Labels = NDArray[np.int64]
 Method = Callable[[Dataset], Labels]
 
-# RobustSDRN's constants were chosen on the first sets. The others had no part in that.
+# RobustSDRN's constants were chosen on these sets.
 TUNING = (*datasets.STREAMS, "aggregation", "hepta", "lsun", "banknote", "digits", "wine", "iris")
-HELD_OUT = (
+# A look at these led to one change, in the test for noise.
+SEEN_ONCE = (
     "jain",
     "spiral",
     "chainlink",
@@ -38,6 +40,7 @@ HELD_OUT = (
     "wholesale",
     "car",
 )
+HELD_OUT = ("balance", "liver", "blood")  # With the generated shapes.
 
 # Each peer's setting with the best mean AMI on the eight streams, and those that --search tries.
 PEERS: dict[str, tuple[Callable[[float], peers.Peer], float, tuple[float, ...]]] = {
@@ -149,7 +152,11 @@ def main() -> None:
         for setting in tried if args.search else (best,):
             methods[f"{name} {setting}"] = partial(by_peer, name, setting), args.peer_orders
     print("Mean AMI and ARI, then each set's AMI (and categories).")
-    for names in (datasets.STREAMS,) if args.search else (HELD_OUT, TUNING):
+    if args.search:
+        print_table(methods, [load(args.data, name) for name in datasets.STREAMS])
+        return
+    print_table(methods, [*(load(args.data, name) for name in HELD_OUT), *generated_shapes(0)])
+    for names in (SEEN_ONCE, TUNING):
         print_table(methods, [load(args.data, name) for name in names])
 
 

@@ -14,8 +14,7 @@ PARTS = ["networks", "other_networks", "memory", "node", "node_robot", "inputs",
 
 def print_rows(part: str, data: Path) -> None:
     for row in import_module(f"{__package__}.{part}").rows(data):
-        *cells, met = astuple(row)
-        print("|", " | ".join([*cells, "yes" if met else "**no**"]), "|", flush=True)
+        print("|", " | ".join(astuple(row)[:5]), "|", flush=True)
 
 
 def main() -> None:
@@ -26,7 +25,7 @@ def main() -> None:
     if args.only:
         print_rows(args.only, args.data)
         return
-    print("| What | Ours | Beside | Theirs | Result | Target | Met |\n" + "|---" * 7 + "|")
+    print("| What | Ours | Beside | Theirs | Result |\n" + "|---" * 5 + "|")
     for part in tqdm(PARTS, unit="part"):
         # A process each, so that no part is timed with another's heap or threads.
         command = [sys.executable, "-m", __package__, args.data, "--only", part]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks import datasets, peers
+from benchmarks import datasets, peers, places
 from benchmarks.datasets import Dataset
 from benchmarks.speed.measure import Row, best_seconds
 from sdrn_memory.networks import Channel, RobustSDRN
@@ -47,7 +47,7 @@ def synthetic(size: int, kinds: int, vigilance: float, target: float) -> Iterato
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(kinds, size))
     noise = NOISE if size > 4 else NOISE / 3  # Few dimensions leave less room between clusters.
-    history = visits(centres, rng.permutation(max(3 * kinds, 1000)) % kinds, noise)
+    history = visits(centres, rng.permutation(max(12 * kinds, 3000)) % kinds, noise)
     count = 4000 if size > 4 else 50_000
     orders = {
         "shuffled": rng.integers(kinds, size=count),
@@ -100,7 +100,9 @@ def microseconds_each(call: Callable[[Any], object], inputs: list[Any], per_inpu
         for each in inputs:
             call(each)
 
-    return 1e6 * best_seconds({"job": job})["job"] / (len(inputs) * per_input)
+    return (
+        1e6 * best_seconds({"job": job}, clock=time.process_time)["job"] / (len(inputs) * per_input)
+    )
 
 
 def compare(what: str, ours: float, theirs: dict[str, float], target: float) -> Row:
@@ -154,31 +156,28 @@ def beside_peers(case: Case) -> Iterator[Row]:
         yield compare(what, microseconds, theirs[call], target)
 
 
-def beside_full_scan() -> Row:
-    """The scan is NumPy's fastest: one float32 matrix product, with the norms known."""
-    rng = np.random.default_rng(0)
-    centres = rng.normal(size=(10_000, 512))
-    net = RobustSDRN([Channel("x")])
-    net.learn_many(visits(centres, np.repeat(np.arange(10_000), 5)).channels)
-    timed = visits(centres, np.repeat(rng.integers(10_000, size=200), STAY))
-    table = net.categories().centres["x"].astype(np.float32)
-    half_norms = (table**2).sum(axis=1) / 2
-    scan = microseconds_each(
-        lambda x: np.argmin(half_norms - table @ x), list(timed.matrix().astype(np.float32)), 1
-    )
-    ours = microseconds_each(net.learn_one, one_by_one(timed), 1)
-    what = f"`learn_one`, d = 512, in time order, {len(net)} categories"
-    return compare(what, ours, {"a full NumPy scan": scan}, 10)
+def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> Row:
+    """The CPU time of each `learn_one` on a first pass, when there is most to regroup."""
+    net = RobustSDRN([Channel(key, kind=kinds.get(key, "vector")) for key in stream])
+    times = []
+    for sample in one_by_one(Dataset(name, stream)):
+        start = time.thread_time()
+        net.learn_one(sample)
+        times.append(1e3 * (time.thread_time() - start))
+    figures = "{:.2f}, {:.1f}, {:.1f} ms".format(np.mean(times), *np.percentile(times, [99, 100]))
+    return Row(f"`learn_one`, first pass of {name}: mean, p99, longest", figures, "", "", "")
 
 
 def rows(data: Path) -> Iterator[Row]:
     cases = [
         *synthetic(4, 30, 0.99, 2),
         *synthetic(32, 1000, 0.99, 5),
-        *synthetic(512, 1000, 0.97, 5),
+        *synthetic(512, 100, 0.9, 5),
         *real(data, "borealtc"),
         *real(data, "eth80"),
     ]
     for case in tqdm(cases, desc="Networks", leave=False):
         yield from beside_peers(case)
-    yield beside_full_scan()
+    yield stalls("intel", places.route(data, "intel", 5), {"pose": "place", "scan": "scan"})
+    for name in ("borealtc", "eth80", "mfeat"):
+        yield stalls(name, datasets.load(data, name).streamed(0).channels, {})

@@ -69,7 +69,7 @@ def rescale(table: CellTable, constants: Constants) -> None:
         grown = new["extent"] > old["extent"]
         scale.set_statistics(table, {key: np.where(grown, old[key], new[key]) for key in new})
         counters["scaled"] = min(scaled, counters["scaled"])
-        scale.derive(table, constants)
+        scale.derive(table)
 
 
 def follow_kinds(table: CellTable) -> None:

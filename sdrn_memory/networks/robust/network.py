@@ -172,7 +172,7 @@ class RobustSDRN(Network):
         options["match_edge"], options["fence"] = constants.match_edge, constants.fence
         options["largest_gap"] = looseness * constants.largest_gap
         editing.follow_kinds(self._cells)
-        scale.derive(self._cells, constants)
+        scale.derive(self._cells)
         settings = (constants, looseness, stretch, self.max_categories)
         self._grouper = Grouper(self._cells, self._categories, *settings)
         self._learn = self._predict = None

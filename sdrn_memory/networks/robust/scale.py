@@ -27,6 +27,7 @@ _CELLS_FOR_MEDIANS = 31
 LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
 _RESOLUTIONS_IN_A_WORLD = 20.0  # The least extent, so that noise is not blown up to a world.
 
+_EMBEDDING_RESOLUTION = 0.1  # The default between unit vectors: a cosine of 0.995.
 _TINY = 1e-150
 
 
@@ -48,7 +49,7 @@ def extents(table: CellTable) -> Floats:
     return ranges
 
 
-def derive(table: CellTable, constants: Constants) -> None:
+def derive(table: CellTable) -> None:
     """Fill `work` so that each channel has a variance of 1, whatever its size and units."""
     net, known = table.arrays, {key: np.nan_to_num(v) for key, v in statistics(table).items()}
     factors, centre, _, _, weights, floors = work_vectors(net)
@@ -64,7 +65,7 @@ def derive(table: CellTable, constants: Constants) -> None:
             factors[part], floors[index] = 1, 0
             continue
         if channel["kind"] == EMBEDDING and not resolution.any():
-            resolution = resolution + constants.embedding_resolution / np.sqrt(len(resolution))
+            resolution = resolution + _EMBEDDING_RESOLUTION / np.sqrt(len(resolution))
         least = _RESOLUTIONS_IN_A_WORLD * resolution
         unit = np.where(scale, scale, np.maximum(known["extent"][part], least))
         if channel["kind"] != VECTOR:  # Its dimensions share a unit, and keep their geometry.
@@ -129,7 +130,7 @@ def measure(table: CellTable, constants: Constants) -> None:
             seen = ~np.isnan(net.rows[slots, part.start])
             if len(chosen := slots[seen & inside if (seen & inside).any() else seen]):
                 net.state[places[:, part]] = _statistics_of(net.rows, chosen, part)
-    derive(table, constants)
+    derive(table)
 
 
 def widen(table: CellTable, slot: int, constants: Constants) -> None:
@@ -142,7 +143,7 @@ def widen(table: CellTable, slot: int, constants: Constants) -> None:
         known["variance"][first] = offsets[first] ** 2 / len(table)
         set_statistics(table, known)
         table.arrays.counters["settled"] = table.arrays.counters["returns"] = 0
-        derive(table, constants)
+        derive(table)
 
 
 def _convert_lengths(table: CellTable, old_factors: Floats) -> None:

@@ -17,9 +17,9 @@ from sdrn_memory.networks.robust.records import APART, FARTHEST, work_vectors
 
 _RANK_WEIGHTS = np.arange(1.0, MAX_LINKS + 1) ** -0.5  # A nearer neighbour counts more.
 _DEGREE = 2 * _RANK_WEIGHTS.sum()
-_SIGNIFICANT = 3.5  # Standard errors.
 # These bound the time that a sample waits.
 _NEIGHBOUR_CELLS_READ = 48
+_MOST_PROBES = 128
 _PROBE_VALUES = 2048
 
 
@@ -123,6 +123,7 @@ def _joined(
         not counters["settled"] and 4 * len(slots) > world and _is_noise(points, _median(steps)),
         constants.few_links,
         constants.hysteresis,
+        constants.least_valley,
     )
     agglomerate(members, products, links, np.zeros_like(links), np.array([criteria], CRITERIA))
     joined, after = np.zeros(len(sizes), np.int64), members["group"]
@@ -142,16 +143,23 @@ def _is_noise(points: Floats, step: float) -> bool:
     squares, mean = np.einsum("ij,ij->i", points, points), points.mean(axis=0)
     if 4 * step < squares.mean() - mean @ mean:  # The stream is smooth.
         return False
-    chosen = np.arange(0, count, -(-count // min(64, 2 * MAX_LINKS + _PROBE_VALUES // size)))
-    draws = np.random.default_rng(0).integers(count, size=(len(chosen), size))
-    probes = np.vstack([points[chosen], points[draws, np.arange(size)]])
+    probes = min(count, _MOST_PROBES, 2 * MAX_LINKS + _PROBE_VALUES // size)
+    draws = np.random.default_rng(0).integers(count, size=(probes, size))
+    nearest, shuffled = _neighbourhoods(points[draws, np.arange(size)], points, squares, 0)
+    # Each is compared with the real point beside it, which cancels the slope of the density.
+    # That point lies where there is room, so for noise the mean is below 0.
+    ratios = shuffled - _neighbourhoods(points[nearest], points, squares, 1)[1]
+    return bool(ratios.mean() <= ratios.std() / np.sqrt(probes))
+
+
+def _neighbourhoods(
+    probes: Floats, points: Floats, squares: Floats, skip: int
+) -> tuple[Ints, Floats]:
+    """Each probe's nearest point, and the log of its mean square to the four after `skip`."""
     lengths = squares - 2 * probes @ points.T
-    lengths[np.arange(len(chosen)), chosen] = np.inf
-    nearest = np.partition(lengths, 3, axis=1)[:, :4].mean(axis=1)
-    nearest += np.einsum("ij,ij->i", probes, probes)
-    real, shuffled = np.log(np.maximum(nearest, 1e-300)).reshape(2, -1)
-    error = np.sqrt((real.var() + shuffled.var()) / len(chosen))
-    return bool(shuffled.mean() - real.mean() <= _SIGNIFICANT * error)
+    few = np.sort(np.partition(lengths, skip + 3, axis=1)[:, : skip + 4], axis=1)[:, skip:]
+    mean = few.mean(axis=1) + np.einsum("ij,ij->i", probes, probes)
+    return lengths.argmin(axis=1), np.log(np.maximum(mean, 1e-300))
 
 
 def _outvoted(parts: Ints, own: int, first: Ints, second: Ints, weights: Floats) -> Ints:
