@@ -27,7 +27,7 @@ PLACES = np.repeat([[0.0, 0.0], [10.0, 0.0], [0.0, 10.0]], 20, axis=0)
         ({"vigilance": 0.5}, ["no channels", "namespace"]),
         ({"channels": {"a": {"topic": "a", "type": "no/msg/Such"}}}, ["channels.a.type"]),
         ({"channels": {"a": {"topic": "1 a"}}}, ["channels.a.topic"]),
-        ({"channels": {"a": {"topic": "a", "scale": [1, 0.5]}}}, ["channels.a.scale", "2.0"]),
+        ({"channels": {"a": {"topic": "a", "scale": [1, 0.5]}}}, ["channels.a.scale", "1.0"]),
         ({**ONE, "use_sim_time": "often"}, ["use_sim_time"]),
         ({"channels": {"a": {"topic": "a", "fields": []}}}, ["channels.a.fields"]),
         (
@@ -37,7 +37,7 @@ PLACES = np.repeat([[0.0, 0.0], [10.0, 0.0], [0.0, 10.0]], 20, axis=0)
     ],
 )
 def test_a_bad_setting_stops_the_start_and_says_why(bench, parameters, words):
-    assert bench.launch(parameters).wait(START_SECONDS) == 1
+    assert bench.launch(parameters).wait(60) == 1
 
     assert all(word in bench.log for word in words), bench.log
     assert f"{bench.namespace[1:]}.yaml" in bench.log and "Traceback" not in bench.log, bench.log

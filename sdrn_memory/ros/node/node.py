@@ -37,7 +37,8 @@ class MemoryNode(LifecycleNode):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        with explaining_files(NODE_NAME):
+            super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
         self._settings = declare_settings(self)
         self.add_on_set_parameters_callback(self._on_parameters)
         self.pump = Pump(self.context, self._on_tick)
@@ -166,4 +167,4 @@ def start_node() -> MemoryNode:
     """Start ROS on the process's arguments. ValueError if they or the settings are bad."""
     with explaining_files(NODE_NAME):
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        return MemoryNode()
+    return MemoryNode()

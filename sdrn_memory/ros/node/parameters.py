@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.exceptions import InvalidTopicNameException, ParameterException
 from rclpy.expand_topic_name import expand_topic_name
@@ -25,18 +26,25 @@ def explaining_files(node_name: str) -> Iterator[None]:
     """rclpy refuses some settings before we see them, and names neither key nor file."""
     try:
         yield
-    except (RuntimeError, TypeError, UnicodeError, OverflowError, ParameterException) as error:
-        origins = _origins(node_name)
-        if named := [key for key in origins if f"'{key}'" in str(error)]:
-            raise ValueError(f"{origins[named[0]]}: {error}") from None
+    except (RuntimeError, TypeError, ValueError, OverflowError, ParameterException) as error:
+        if rclpy.ok():
+            node_name = Node(node_name).get_fully_qualified_name()
+        for key, (origin, value) in _given(node_name).items():
+            if value == []:
+                raise ValueError(f"{origin}: {key} is an empty list, which ROS refuses") from None
+            if f"'{key}'" in str(error):
+                raise ValueError(f"{origin}: {error}") from None
         raise ValueError(str(error)) from None
 
 
 def declare_settings(node: Node) -> Settings:
     """Check the node's parameters, which it declared from its overrides, and declare the rest."""
     given = {key: each.value for key, each in node.get_parameters_by_prefix("").items()}
-    settings = Settings.from_parameters(given, _origins(node.get_fully_qualified_name()))
+    origins = {key: origin for key, (origin, _) in _given(node.get_fully_qualified_name()).items()}
+    settings = Settings.from_parameters(given, origins)
     with settings.naming_files():
+        if not isinstance(given["use_sim_time"], bool):  # rclpy only logs it.
+            raise ValueError(f"use_sim_time must be true or false, not {given['use_sim_time']!r}")
         qos.check_overrides(given)
         for topic in build.topics(settings):
             _check_topic(node, topic)
@@ -66,19 +74,19 @@ def changed_settings(settings: Settings, parameters: list[Parameter]) -> Setting
     return settings.changed(changes)
 
 
-def _origins(node_name: str) -> dict[str, str]:
-    """The file that sets each key. ValueError, with file and key, if one cannot be read."""
+def _given(node_name: str) -> dict[str, tuple[str, object]]:
+    """Where each key is set, and to what. ValueError, with file and key, if a file is faulty."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--params-file", action="append", nargs="?", default=[])
     parser.add_argument("-p", "--param", action="append", nargs="?", default=[])
     arguments, _ = parser.parse_known_args()
-    origins: dict[str, str] = {}
+    given: dict[str, tuple[str, object]] = {}
     for file in filter(None, arguments.params_file):
-        keys = read_parameters(Path(file), node_name, needed=False).parameters
-        origins |= dict.fromkeys(keys, file)
-    for assignment in filter(None, arguments.param):
-        origins[assignment.partition(":=")[0].rpartition(":")[2]] = "the command line"
-    return origins
+        values = read_parameters(Path(file), node_name, needed=False).parameters
+        given |= {key: (file, value) for key, value in values.items()}
+    for key, _, text in (each.partition(":=") for each in filter(None, arguments.param)):
+        given[key.rpartition(":")[2]] = ("the command line", [] if text == "[]" else text)
+    return given
 
 
 def _check_topic(node: Node, topic: Topic) -> None:
