@@ -69,13 +69,6 @@ class Reader:
             messages.append(taken)
         return messages
 
-    def decode(self, data: bytes) -> Any:
-        """The message, or None if the bytes are not one."""
-        try:
-            return _rclpy.rclpy_deserialize(data, self._type)
-        except (RuntimeError, ValueError):
-            return None
-
     def lost_on_the_way(self) -> int:
         """How many messages the middleware knows never to have reached this subscription."""
         for handler in self._lost_events:

@@ -13,9 +13,11 @@ from std_msgs.msg import Int32
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.ros.compat import Reader
 from sdrn_memory.ros.receive import qos
+from sdrn_memory.ros.receive.decoding import decoder
 from sdrn_memory.ros.receive.inbox import Inbox
 from sdrn_memory.ros.receive.pump import BATCH, Pump
 
+DECODE = decoder("std_msgs/Int32")
 COUNT = 5 * BATCH
 
 
@@ -51,7 +53,9 @@ class Rig:
         )
         take_all = reader.take_all
         reader.take_all = lambda most: [(data, middleware(info)) for data, info in take_all(most)]
-        inbox = Inbox(reader, depth, lambda message, at: self.delivered.append((at, message.data)))
+        inbox = Inbox(
+            reader, depth, lambda data, at: self.delivered.append((at, DECODE(data).data))
+        )
         self.pump.add(inbox)
         return self.bench.publisher(name, Int32), inbox
 

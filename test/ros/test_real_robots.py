@@ -18,7 +18,7 @@ from sdrn_memory.core.limits import SECOND
 from sdrn_memory.networks import MODELS
 from sdrn_memory.ros.interface.convert import nanoseconds, time_message
 from sdrn_memory.ros.receive import qos
-from sdrn_memory.ros.receive.subscriptions import message_class
+from sdrn_memory.ros.receive.decoding import message_class
 
 CHANNELS = ("accel", "current", "gyro", "wheel")
 

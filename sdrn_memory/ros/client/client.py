@@ -125,9 +125,11 @@ class MemoryClient:
             raise ValueError(f"{target!r} is in map {response.map}, which the robot has left")
         return response.pose
 
-    def picture(self, event_id: int) -> bytes | None:
+    def picture(self, event_id: int, channel: str | None = None) -> bytes | None:
         """An event's keyframe as a JPEG, or None if it has none."""
-        response = self._call(srv.GetPicture, event=id_field("event_id", event_id))
+        response = self._call(
+            srv.GetPicture, event=id_field("event_id", event_id), **_texts(channel=channel)
+        )
         return bytes(response.picture.data) or None
 
     def next_categories(
@@ -175,7 +177,7 @@ class MemoryClient:
         """End the marked episode that is under way, and return its id."""
         return int(self._call(srv.EndEpisode, **_texts(outcome=outcome, label=label)).episode)
 
-    def set_episode(self, id: int, *, label: str | None = None, outcome: str | None = None) -> None:
+    def set_episode(self, id: int, label: str | None = None, outcome: str | None = None) -> None:
         """Name or correct an episode. None leaves a text as it is, and "" removes it."""
         self._call(
             srv.SetEpisode,
@@ -189,11 +191,14 @@ class MemoryClient:
         """Put words on the present moment."""
         self._call(srv.Annotate, text=checked_phrase(text))
 
-    def set_label(self, category: int | None = None, label: str | None = None) -> None:
-        """Name a category, by default the present one; "" removes its label."""
+    def set_label(self, category: int | str | None = None, label: str | None = None) -> int:
+        """Name a category, by default the present one, and return its id. "" removes the label."""
+        if isinstance(category, str) and label is None:
+            category, label = None, category
         if label is None:
             raise ValueError('set_label needs a label; "" removes one')
-        self._call(srv.SetLabel, category=id_field("category", category), **_texts(label=label))
+        fields = {"category": id_field("category", category), **_texts(label=label)}
+        return int(self._call(srv.SetLabel, **fields).category)
 
     def split(self, category: int) -> int:
         """Divide a category in two, and return the new id."""

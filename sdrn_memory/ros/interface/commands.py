@@ -32,8 +32,7 @@ def annotate(live: LiveMemory, request: srv.Annotate.Request) -> Fields:
 
 
 def set_label(live: LiveMemory, request: srv.SetLabel.Request) -> Fields:
-    live.set_label(id_or_none(request.category), request.label)
-    return {}
+    return {"category": live.set_label(id_or_none(request.category), request.label)}
 
 
 def split_category(live: LiveMemory, request: srv.SplitCategory.Request) -> Fields:

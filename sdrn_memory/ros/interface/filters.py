@@ -13,7 +13,7 @@ UINT32_MAX = 2**32 - 1
 _UNSET = -1
 
 
-def id_field(what: str, value: int | None) -> int:
+def id_field(what: str, value: object) -> int:
     return _UNSET if value is None else integer(what, value, 0, LATEST)
 
 

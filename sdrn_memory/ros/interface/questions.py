@@ -61,7 +61,7 @@ def locate(live: LiveMemory, request: srv.Locate.Request) -> Fields:
 
 
 def get_picture(live: LiveMemory, request: srv.GetPicture.Request) -> Fields:
-    jpeg = live.memory.picture(request.event)
+    jpeg = live.memory.picture(request.event, request.channel or None)
     return {"picture": convert.picture_message(jpeg, "jpeg")} if jpeg else {}
 
 

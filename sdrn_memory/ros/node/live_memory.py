@@ -134,9 +134,10 @@ class LiveMemory:
         self._pump.call(partial(self._announce, "forget"))
         return removed
 
-    def set_label(self, category: int | None, label: str) -> None:
-        self.memory.set_label(category, label)
+    def set_label(self, category: int | None, label: str) -> int:
+        named = self.memory.set_label(category, label)
         self._read_labels()
+        return named
 
     def frame_of(self, frame: str, map_id: int) -> str:
         """From any thread: the frame in which to publish a position.
@@ -229,6 +230,7 @@ class LiveMemory:
 
     def _on_step(self, stamp_ns: int, step: Step) -> None:
         self._stamp = stamp_ns
+        self._pump.samples += 1
         if step.groupings or step.splits:
             self._on_regroup(step)
         if self.memory.network.revision != self._revision:

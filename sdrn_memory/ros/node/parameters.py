@@ -18,7 +18,7 @@ from sdrn_memory.config import Settings
 from sdrn_memory.config.parameter_file import read_parameters
 from sdrn_memory.inputs import Topic
 from sdrn_memory.ros.receive import qos
-from sdrn_memory.ros.receive.subscriptions import message_class
+from sdrn_memory.ros.receive.decoding import message_class
 
 
 @contextmanager

@@ -3,14 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from sdrn_memory.ros.compat import Reader
 from sdrn_memory.ros.receive.arrivals import ArrivalTimes
 from sdrn_memory.ros.receive.losses import LossCounter
 
-# The message (None if it cannot be decoded), and when it arrived (system time, ns).
-Deliver = Callable[[Any, int], None]
+# The serialised message, and when it arrived (system time, ns).
+Deliver = Callable[[bytes, int], None]
 
 
 class Inbox:
@@ -19,7 +18,7 @@ class Inbox:
     def __init__(self, reader: Reader, depth: int, deliver: Deliver) -> None:
         self.reader = reader
         self.losses = LossCounter()
-        self.last_arrival = 0
+        self.last_arrival = self.taken = 0
         self._depth, self._deliver = depth, deliver
         self._dds_depth: int = max(1, reader.subscription.qos_profile.depth)
         self._arrivals = ArrivalTimes()
@@ -42,6 +41,7 @@ class Inbox:
         after = min(max(after, self.last_arrival), now)  # The system clock may have been set back.
         arrivals = self._arrivals.of(infos, after, taking, now)
         self.last_arrival = arrivals[-1]
+        self.taken += len(taken)
         self.losses.took(infos, len(taken) == self._dds_depth)
         self._waiting.extend(zip(data, arrivals, strict=True))
         if len(self._waiting) > self._depth:
@@ -54,8 +54,7 @@ class Inbox:
             self._skips -= 1
             return True
         if self._waiting:
-            data, arrival = self._waiting.popleft()
-            self._deliver(self.reader.decode(data), arrival)
+            self._deliver(*self._waiting.popleft())
         return False
 
     def deliver_all(self) -> None:

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from itertools import compress
 from operator import itemgetter
 from typing import TypeVar
 
@@ -24,6 +25,10 @@ Result = TypeVar("Result")
 # DDS is emptied again after this many deliveries.
 BATCH = 128
 TICK_SECONDS = 0.1
+# Waking up costs more than a message does. So a topic such as an IMU's, which sends more often than
+# this and several messages to a sample, does not wake the thread, and is looked at this often.
+POLL_SECONDS = 0.025
+MESSAGES_TO_A_SAMPLE = 4
 
 
 class Pump:
@@ -34,13 +39,18 @@ class Pump:
 
     Attributes:
         reached: In a job, the system time (ns) up to which every message has been delivered.
+        samples: Add one for each sample that is made.
     """
 
     def __init__(self, context: Context, on_tick: Callable[[], None]) -> None:
         """`on_tick` is a job that comes ten times a second."""
         self._on_tick = on_tick
         self._wait_set = WaitSet(context)
+        self.samples = 0
         self._inboxes: list[Inbox] = []
+        self._awaited: list[Inbox] = []
+        self._polled: list[Inbox] = []
+        self._rates_since = time.monotonic()
         self._jobs: deque[Callable[[], None]] = deque()
         self._queue: deque[Callable[[], bool | None]] = deque()
         self._running = True
@@ -62,12 +72,12 @@ class Pump:
     def add(self, inbox: Inbox) -> None:
         """Call it from a job or a tick."""
         self._inboxes.append(inbox)
-        self._wait_set.watch([each.reader for each in self._inboxes])
+        self._poll_only([])
 
     def remove(self, inbox: Inbox) -> None:
         """Deliver what was taken from a subscription, and let it go."""
         self._inboxes.remove(inbox)
-        self._wait_set.watch([each.reader for each in self._inboxes])
+        self._poll_only([])
         if time.monotonic() >= self._give_up_at:
             inbox.keep_only(0)
         inbox.deliver_all()
@@ -92,26 +102,40 @@ class Pump:
 
     def _collect(self) -> None:
         wait = 0.0 if self._queue or self._jobs else max(0.0, self._next_tick - time.monotonic())
-        ready = self._wait_set.wait(wait)
+        ready = self._wait_set.wait(min(wait, POLL_SECONDS) if self._polled else wait)
         jobs = [self._jobs.popleft() for _ in range(len(self._jobs))]
         now, started = time.monotonic(), time.time_ns()
         if now >= self._give_up_at:
             self._next_tick = now + TICK_SECONDS
             for inbox in self._inboxes:
                 inbox.keep_only(0)
-            self._wait_set.watch([])
+            self._poll_only(self._inboxes)
             self._queue += jobs
             return
         if now >= self._next_tick:
             self._next_tick = now + TICK_SECONDS
-            jobs.append(self._on_tick)
+            jobs += [self._on_tick, self._follow_rates]
         arrived = []
-        for inbox, is_ready in zip(self._inboxes, ready, strict=True):
-            if is_ready or jobs:
-                deliver = inbox.deliver_next
-                arrived += [(arrival, deliver) for arrival in inbox.fill(self._emptied_at)]
+        for inbox in self._inboxes if jobs else (*compress(self._awaited, ready), *self._polled):
+            deliver = inbox.deliver_next
+            arrived += [(arrival, deliver) for arrival in inbox.fill(self._emptied_at)]
         arrived.sort(key=itemgetter(0))
         self._queue += map(itemgetter(1), arrived)
         if jobs:
             self._queue += [partial(setattr, self, "reached", started), *jobs]
         self._emptied_at = started
+
+    def _follow_rates(self) -> None:
+        if (seconds := time.monotonic() - self._rates_since) < 1:
+            return
+        many = max(seconds / POLL_SECONDS, MESSAGES_TO_A_SAMPLE * self.samples)
+        if (polled := [each for each in self._inboxes if each.taken > many]) != self._polled:
+            self._poll_only(polled)
+        self._rates_since, self.samples = time.monotonic(), 0
+        for inbox in self._inboxes:
+            inbox.taken = 0
+
+    def _poll_only(self, polled: list[Inbox]) -> None:
+        self._polled = list(polled)
+        self._awaited = [each for each in self._inboxes if each not in polled]
+        self._wait_set.watch([each.reader for each in self._awaited])

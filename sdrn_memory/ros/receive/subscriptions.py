@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from rclpy.node import Node
@@ -13,6 +12,7 @@ from sdrn_memory.inputs import Topic
 from sdrn_memory.inputs.encoders.message_types import short_type
 from sdrn_memory.ros.compat import Reader
 from sdrn_memory.ros.receive import qos
+from sdrn_memory.ros.receive.decoding import decoder, message_class
 from sdrn_memory.ros.receive.inbox import Inbox
 from sdrn_memory.ros.receive.pump import Pump
 
@@ -23,18 +23,6 @@ Feed = Callable[[tuple[str, ...], Any, str, int], None]
 DESCRIBE_SECONDS = 2.0
 # A killed publisher stays in the graph for a while. After this much silence, another type wins.
 QUIET_NS = SECOND
-
-
-def message_class(type_name: str) -> type:
-    """The class of `package/msg/Name` or `package/Name`; ValueError if it is not installed."""
-    package, _, name = short_type(type_name).partition("/")
-    try:
-        found: type = getattr(import_module(f"{package}.msg"), name)
-    except (ImportError, AttributeError):
-        raise ValueError(
-            f"the message type {type_name} is not installed; source the workspace that has it"
-        ) from None
-    return found
 
 
 class TopicSubscription:
@@ -129,7 +117,7 @@ class TopicSubscription:
         )
 
     def _subscribe(self, profile: QoSProfile) -> None:
-        message_type = message_class(self._type)
+        message_type, decode = message_class(self._type), decoder(self._type)
         self.close()
         keys, type_name, feed = self.topic.keys, self._type, self._feed
         name = self._spellings[self.name]
@@ -138,6 +126,6 @@ class TopicSubscription:
         profile.depth = max(profile.depth, depth)
         reader = Reader.create(self._node, message_type, name, profile, qos.overriding(policies))
         self._inbox = Inbox(
-            reader, depth, lambda message, arrival: feed(keys, message, type_name, arrival)
+            reader, depth, lambda data, arrival: feed(keys, decode(data), type_name, arrival)
         )
         self._pump.add(self._inbox)
