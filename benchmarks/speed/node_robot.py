@@ -172,8 +172,8 @@ def questions(folder: Path, data: Path, laps: int) -> Iterator[Row]:
                 stamp += SECOND // 2
                 memory.observe(stamp, dict(zip(("pose", "scan"), sample, strict=True)))
                 if row % 300 == 299:
-                    memory.end_episode(("ok", "late")[(episode + lap) % 2])
                     memory.annotate(f"door {row}")
+                    memory.end_episode(("ok", "late")[(episode + lap) % 2])
         memory.set_label(None, "kitchen")
     cue = {"scan": scans[100:130]}
     calls = {
