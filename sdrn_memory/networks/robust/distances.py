@@ -21,6 +21,20 @@ def _block(x: Floats, y: Floats, factors: Floats, start: int, stop: int) -> floa
 
 
 @inline_kernel
+def plain_distance(x: Floats, y: Floats, factors: Floats, enough: float) -> float:
+    """Over all dimensions, cut short once it passes `enough`; NaN if one lacks a channel."""
+    total, start = 0.0, 0
+    if len(x) < 8:  # Setting up a SIMD loop takes longer.
+        for i in range(len(x)):
+            total += ((x[i] - y[i]) * factors[i]) ** 2
+        return total
+    while start < len(x) and not total > enough:
+        total += _block(x, y, factors, start, min(start + _BLOCK, len(x)))
+        start += _BLOCK
+    return total
+
+
+@inline_kernel
 def channel_distance(x: Floats, y: Floats, factors: Floats, channel: Any, enough: float) -> float:
     """In one channel, cut short once it passes `enough`."""
     total, start, stop = 0.0, channel.start, channel.start + channel.size

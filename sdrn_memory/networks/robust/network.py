@@ -168,7 +168,7 @@ class RobustSDRN(Network):
             stretch = max(stretch, hints["resolution"].max() / constants.cell_radius)
         options["map"], options["radius"] = self.map, stretch * constants.cell_radius
         options["reach"] = max(stretch, 1) * constants.place_length
-        options["margin"] = 2 * constants.hysteresis * options["radius"]
+        options["margin"] = constants.hysteresis * options["radius"]
         options["match_edge"], options["fence"] = constants.match_edge, constants.fence
         options["largest_gap"] = looseness * constants.largest_gap
         editing.follow_kinds(self._cells)

@@ -46,6 +46,7 @@ COUNTERS = np.dtype(
         ("next_cell", np.int64),
         ("last", np.int64),  # The last sample's slot, plus 1.
         ("trail", np.int64),  # Likewise for the last cell that had links, before a wild jump.
+        ("entered", np.int64),  # 1 in the first cell of a stay in a place.
         ("sweep", np.int64),  # The categories below this id are yet to be regrouped.
         ("swept", np.int64),  # The number of cells when that began.
         ("retuned", np.int64),  # 1 if that includes places.
@@ -98,7 +99,7 @@ def work_vectors(net: Any) -> tuple[Floats, Floats, Floats, Floats, Floats, Floa
     share is its weight for that sample, and its floor the square of its scaled resolution.
     """
     work, width, count = net.work, len(net.hints), len(net.channels)
-    tail = work[3 * width :]
+    tail = work[4 * width :]
     return (
         work[:width],
         work[width : 2 * width],
@@ -109,4 +110,10 @@ def work_vectors(net: Any) -> tuple[Floats, Floats, Floats, Floats, Floats, Floa
     )
 
 
-vectors_of = template(work_vectors)
+def folded_vector(net: Any) -> Floats:
+    """The factors times the roots of the weights, for a sample that has every channel."""
+    folded: Floats = net.work[3 * len(net.hints) : 4 * len(net.hints)]
+    return folded
+
+
+vectors_of, folded_factors = template(work_vectors), template(folded_vector)

@@ -18,6 +18,7 @@ from sdrn_memory.networks.robust.records import (
     LONGEST_STEP,
     NOWHERE,
     STATISTICS,
+    folded_vector,
     work_vectors,
 )
 
@@ -81,6 +82,8 @@ def derive(table: CellTable) -> None:
         factors[part] = inverse * np.sqrt(counts * channel["rate"] / variance)
         floors[index] = ((resolution * factors[part]) ** 2).sum()
         net.options["has_unscaled"] |= bool(channel["weight"] and not inverse.all())
+    sized = np.where(net.channels["kind"] == DISCRETE, FARTHEST, weights) * (weights > 0)
+    folded_vector(net)[:] = factors * np.repeat(np.sqrt(sized), net.channels["size"])
 
 
 def grown_categories(table: CellTable, constants: Constants) -> int:

@@ -54,7 +54,9 @@ def regrouped(
     budgets = constants.cells_per_category * np.maximum(np.sqrt(scatters), 2 * shares).clip(max=1)
     cells["budget"][slots[:own]] = np.maximum(budgets, MAX_LINKS + 1)[pieces]
     cells["entry"][slots[:own]] = False
-    cells["entry"][slots[np.unique(pieces, return_index=True)[1]]] = True
+    # The links lead from any cell of a small piece into the others of its part.
+    starts = np.where(np.bincount(pieces)[pieces] > MAX_LINKS, pieces, -1 - joined[pieces])
+    cells["entry"][slots[np.unique(starts, return_index=True)[1]]] = True
     return compact(_outvoted(joined[groups], own, first, second, weights))
 
 
