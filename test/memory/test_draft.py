@@ -30,7 +30,8 @@ def test_only_what_was_never_had_is_new_in_either_direction(memory, path):
         assert [take_in(memory, twin), take_in(other, path), take_in(memory, twin)] == [2, 1, 0]
         assert [e.start for e in memory.events()] == [e.start for e in other.events()]
     assert [(e.robot, e.words) for e in memory.events()[2:4]] == [("", ()), ("b", ("mug",))]
-    assert memory.forget(since=200 * SECOND) == 5
+    with pytest.warns(UserWarning, match="snapshots"):
+        assert memory.forget(since=200 * SECOND) == 5
     assert take_in(memory, twin) == 0
 
 

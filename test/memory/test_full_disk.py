@@ -166,11 +166,12 @@ def test_a_copy_of_a_live_memory_opens_in_a_read_only_folder(tmp_path_factory, s
 
     def run():
         memory = Memory.open(write_memory(path))
-        before = plain(memory.events())
         feed(memory, SAMPLES[:20], 10**6)
         memory.split_episode()
         memory.flush()
-        expected = plain(memory.events()) if "-wal" in suffixes else before
+        expected = plain(memory.events())
+        if "-wal" not in suffixes:
+            memory._file.writer.empty_log()
         for suffix in suffixes:
             shutil.copyfile(f"{path}{suffix}", folder / f"m.db{suffix}")
         make_read_only(folder)

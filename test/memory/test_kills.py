@@ -66,8 +66,8 @@ def outcomes(original, operation, *, opened=True, stride=1):
 @pytest.fixture
 def original(tmp_path):
     path = tmp_path / "original" / "memory.db"
-    for each, count in ((path, 300), (path.with_name("other.db"), 60)):
-        with Memory.open(write_memory(each, count, kind="place")) as memory:
+    for each, samples in ((path, 300), (path.with_name("other.db"), 60)):
+        with Memory.open(write_memory(each, samples, kind="place")) as memory:
             memory.warm_up()
     return path
 

@@ -321,11 +321,11 @@ def read_log(db: sqlite3.Connection, log: str, end: int, fields: int) -> Ints:
 
 
 def _write_cells(db: sqlite3.Connection, rows: Ints) -> None:
-    """Long rows are deflated if that halves the first, as it does for a rounded embedding."""
+    """Long rows are deflated if that shortens the first well, as for a rounded embedding."""
     update = """ON CONFLICT (id) DO UPDATE SET deflated = excluded.deflated, data = excluded.data
         WHERE data != excluded.data"""
     size = rows[0].nbytes
-    if size >= _LEAST_DEFLATED_BYTES and 2 * len(zlib.compress(rows[0].tobytes(), 1)) < size:
+    if size >= _LEAST_DEFLATED_BYTES and len(zlib.compress(rows[0].tobytes(), 1)) < 0.7 * size:
         values = [(int(row[0]), 1, zlib.compress(row.tobytes(), 1)) for row in rows]
         put_rows(db, f"INSERT INTO cells {{}} {update}", values)
     else:
