@@ -44,7 +44,8 @@ def write_bag(path, frames):
                 x, y, yaw = pose
                 turn = new("geometry_msgs/Quaternion", 0, 0, np.sin(yaw / 2), np.cos(yaw / 2))
                 spot = new("geometry_msgs/Pose", new("geometry_msgs/Point", x, y, 0), turn)
-                messages["/pose"] = new("geometry_msgs/PoseStamped", header, spot)
+                spot = new("geometry_msgs/PoseWithCovariance", spot, np.zeros(36))
+                messages["/pose"] = new("geometry_msgs/PoseWithCovarianceStamped", header, spot)
             for topic, message in messages.items():
                 kind = message.__msgtype__
                 if topic not in connections:
@@ -120,14 +121,12 @@ def text(data, folder):
         first, five = sum(each[0] for each in found), sum(map(any, found))
         print(f"{name}: first {first}, among five {five} of {count}; AUROC {area:.2f}")
     sure = [found[0].recognized for found in hits]
-    print(
-        f"recognized: {sum(sure[:count])} present and {sum(sure[count:])} absent things"
-    )
+    print(f"recognized: {sum(sure[:count])} present and {sum(sure[count:])} absent things")
     print(f"{info.events} events of {info.bytes / info.events / 1000:.1f} kB")
 
 
 def size(data, folder):
-    random, frames, sizes = np.random.default_rng(0), albert(data, range(250, 290)), []
+    random, frames, sizes = np.random.default_rng(0), albert(data, range(250, 275)), []
     for lap in range(10):
         again = [
             (

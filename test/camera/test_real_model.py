@@ -69,19 +69,19 @@ def test_a_model_may_move_to_a_folder_but_not_be_exchanged(bag, frames, tmp_path
 
 
 def test_the_node_pairs_late_embeddings_with_their_poses(bench, frames):
-    from geometry_msgs.msg import PoseStamped
+    from geometry_msgs.msg import PoseWithCovarianceStamped
     from ros_bench import wait_until
     from sensor_msgs.msg import CompressedImage
 
     from sdrn_memory.ros.interface.convert import time_message
 
     bench.start({"channels": {"pose": {"topic": "pose"}, "camera": {"topic": "camera"}}})
-    poses = bench.publisher("pose", PoseStamped)
+    poses = bench.publisher("pose", PoseWithCovarianceStamped)
     camera = bench.publisher("camera", CompressedImage)
     for step in range(20 * len(NUMBERS) + 1):
-        pose = PoseStamped()
+        pose = PoseWithCovarianceStamped()
         pose.header.frame_id, pose.header.stamp = "map", time_message(START + step * SECOND // 10)
-        pose.pose.position.x = step / 4
+        pose.pose.pose.position.x = step / 4
         poses.publish(pose)
         if step % 20 == 10:
             jpeg = frames[NUMBERS[step // 20]][1]
