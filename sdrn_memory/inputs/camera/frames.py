@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.memory.recording.attachments import Keyframe
@@ -29,7 +31,6 @@ _NEW_VIEW = 0.93  # Below this cosine to the last cropped frame, another is wort
 # The shares of one core that the model may take on a robot: for frames, and for four crops.
 _FRAME_DUTY, _CROP_DUTY = 0.45, 0.35 / 4
 _SIDE_FOR_CROPS = round(MODEL_SIDE / model.CROP)
-_STEPS = 512  # Embeddings rounded so keep a cosine of 0.9999, and compress well.
 _MOST_WAITING = 32
 _COMPLAINT_PERIOD = 10 * SECOND
 _RETRY_SECONDS = 60.0
@@ -141,7 +142,7 @@ class Camera:
             encoder = model.model_for(self._layout, self._model)
             named = {"model": encoder.name, "fingerprint": encoder.fingerprint}
             start = time.monotonic()
-            embedding, picture = (encoder.embed_image(image) * _STEPS).round() / _STEPS, None
+            embedding, picture = _rounded(encoder.embed_image(image)), None
             seconds = time.monotonic() - start
             if self._keyframes:
                 picture = Keyframe(small_jpeg(image))
@@ -168,6 +169,11 @@ def check_model(layout: Mapping[str, Any], name: str) -> None:
     """ValueError if `name` is not the model that made the stored channel."""
     if name and layout.get("model", name) != name:
         model.model_for(layout, name)
+
+
+def _rounded(embedding: Floats) -> Floats:
+    """In 256ths, of which the file keeps a byte each. That leaves a cosine of 0.9995."""
+    return np.asarray(np.rint(embedding * min(256, 127 / np.abs(embedding).max())) / 256)
 
 
 class _Worker:
