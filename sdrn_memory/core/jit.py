@@ -41,13 +41,18 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inner_kernel(function: Function) -> Function:
+    """A lean kernel that only kernels may call. It has no entry from Python to compile."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def inline_kernel(function: Function) -> Function:
-    """A lean kernel for the path of every sample, where a call with many arrays costs too much."""
-    return _compile(function, _nrt=False, forceinline=True)
+    """An inner kernel for the path of every sample, where passing many arrays costs too much."""
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def sum_kernel(function: Function) -> Function:
-    """An inline kernel whose sums may be taken in any order, which lets them use SIMD."""
+    """A lean, inlined kernel whose sums may be taken in any order, which lets them use SIMD."""
     return _compile(function, _nrt=False, forceinline=True, fastmath={"reassoc", "contract"})
 
 
@@ -76,7 +81,7 @@ def _compile(function: Function, **options: Any) -> Function:
     )
     sources = _source(__file__) + _source(function.__code__.co_filename) + "".join(imported)
     function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
-    options = {"error_model": "numpy", "fastmath": False, **options}
+    options = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True, **options}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.

@@ -76,7 +76,7 @@ class Definitions:
 @cache
 def _embedded(stream: Stream) -> dict[str, Any]:
     """The types in the bag's own text. One that does not parse may yet be found elsewhere."""
-    text, types = stream.definition, {}
+    text, types = stream.definition, dict[str, Any]()
     if _IDL_MODULE.search(text):
         # What a file includes follows it in the same text, so directives can go.
         for file in _IDL_FILE.split(text):

@@ -63,7 +63,7 @@ def find_columns(table: Table, channel: str, names: Sequence[str] | None) -> Col
         if missing := set(range(min(*numbers, 1), max(numbers))) - set(numbers):
             raise table.fault(f"column {channel}_{min(missing)} is missing")
         return Columns([numbers[number] for number in sorted(numbers)])
-    indices, angles = [], set()
+    indices, angles = [], set[int]()
     for name in names:
         angle = None if name in table.names else re.fullmatch(r"angle\((.*)\)", name)
         picked = pick_columns(table, angle[1] if angle else name)

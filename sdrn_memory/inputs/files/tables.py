@@ -71,7 +71,9 @@ class Table:
         at, self._header = _find_header(rows)
         self.line = at + 1
         self.names = ["".join(filter(str.isprintable, _single_spaced(n))) for n in self._header]
-        self.units = [unit[1] if (unit := _UNIT.search(name)) else "" for name in self.names]
+        self.units: list[str] = [
+            unit[1] if (unit := _UNIT.search(name)) else "" for name in self.names
+        ]
         for column, name in enumerate(self.names):
             if not name or name in self.names[:column]:
                 if NUMBERED.fullmatch(name) or name.lower() in ("time", "label", "episode"):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import inline_kernel, lean_kernel, template
+from sdrn_memory.core.jit import inline_kernel, inner_kernel, template
 from sdrn_memory.networks.arrays import REFUSED, Arrays, begin_report
 
 # The first fields of a cell's record. `label` is a code, or 0; in a cell that has just been
@@ -37,14 +37,14 @@ def is_older(net: Arrays, slot: int, other: int) -> bool:
     return other < 0 or net.cells[slot].id < net.cells[other].id
 
 
-@lean_kernel
+@inner_kernel
 def may_merge(net: Arrays, slot: int, other: int) -> bool:
     """Categories with different labels never merge."""
     first, second = net.cells[slot].label, net.cells[other].label
     return slot != other and bool(first == 0 or second == 0 or first == second)
 
 
-@lean_kernel
+@inner_kernel
 def add_category(net: Arrays, gap: float) -> int:
     """Issue an id to an empty category at `gap` from its nearest neighbour; return its slot."""
     slot = size_of(net)
@@ -59,13 +59,13 @@ def add_category(net: Arrays, gap: float) -> int:
     return slot
 
 
-@lean_kernel
+@inner_kernel
 def by_age(net: Arrays, slot: int, other: int) -> tuple[int, int]:
     """The survivor and the absorbed of a merge: the older id survives."""
     return (slot, other) if is_older(net, slot, other) else (other, slot)
 
 
-@lean_kernel
+@inner_kernel
 def absorb(net: Arrays, survivor: int, absorbed: int) -> int:
     """Finish a merge whose blocks are already joined; return the survivor's slot.
 

@@ -7,7 +7,7 @@ highest values of each dimension, and the number of samples.
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
-from sdrn_memory.core.jit import inline_kernel, lean_kernel, template
+from sdrn_memory.core.jit import inline_kernel, inner_kernel, template
 
 LOW, HIGH, LOWEST = range(3)
 DEPTH = 3
@@ -55,7 +55,7 @@ def note(block: Floats, x: Floats) -> bool:
     return changed
 
 
-@lean_kernel
+@inner_kernel
 def start(block: Floats, size: int) -> None:
     largest = np.finfo(np.float64).max
     for i in range(LANES * size):
@@ -63,7 +63,7 @@ def start(block: Floats, size: int) -> None:
     block[LANES * size] = 0
 
 
-@lean_kernel
+@inner_kernel
 def insert(block: Floats, size: int, i: int, value: float) -> None:
     """Sort a value into dimension i's extremes, and set its edges to the least extreme of them.
 

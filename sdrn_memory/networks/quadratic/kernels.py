@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import inline_kernel, lean_kernel, template
+from sdrn_memory.core.jit import inline_kernel, inner_kernel, lean_kernel, template
 from sdrn_memory.networks.arrays import Arrays, has, part
 from sdrn_memory.networks.flat.kernels import (
     absorb,
@@ -35,13 +35,13 @@ def won_box(row: Floats, channel: Any) -> tuple[Floats, Floats]:
     return corners(row, channel.row + channel.size * (channel.size + 1), channel.size)
 
 
-@lean_kernel
+@inner_kernel
 def energy_limit(vigilance: float) -> float:
     """Out > θ when s²‖r‖² is below this."""
     return -math.log(vigilance) if vigilance > 0 else np.inf
 
 
-@lean_kernel
+@inner_kernel
 def measure(net: Arrays, sample: Floats) -> None:
     """Put 1/(M·size) in `work`: 0 for a dimension that has not varied, 1 without scaling."""
     for channel in net.channels:
@@ -87,7 +87,7 @@ def residual(net: Arrays, sample: Floats, row: Floats, channel: Any, enough: flo
     return squares
 
 
-@lean_kernel
+@inner_kernel
 def winner(net: Arrays, sample: Floats) -> tuple[int, float]:
     """The slot with the largest Out = exp(−s²‖r‖²), or -1, and its s²‖r‖²."""
     best, least = -1, np.inf
@@ -110,7 +110,7 @@ def winner(net: Arrays, sample: Floats) -> tuple[int, float]:
     return best, least
 
 
-@lean_kernel
+@inner_kernel
 def resonates(net: Arrays, sample: Floats, slot: int, energy: float) -> bool:
     """Report a neuron's Out, in all and by channel; true if Out > θ."""
     row = net.rows[slot]
@@ -128,7 +128,7 @@ def resonates(net: Arrays, sample: Floats, slot: int, energy: float) -> bool:
     return passed
 
 
-@lean_kernel
+@inner_kernel
 def climb(net: Arrays, sample: Floats, slot: int, energy: float) -> None:
     """b += η_b·2s²·Out·r;  W −= η_w·2s²·Out·r·xᵀ;  s −= η_s·2s·Out·‖r‖²."""
     row = net.rows[slot]
@@ -156,7 +156,7 @@ def climb(net: Arrays, sample: Floats, slot: int, energy: float) -> None:
     net.cells[slot].sharpness -= rate * 2 * out * energy / s
 
 
-@lean_kernel
+@inner_kernel
 def learn_sample(net: Arrays, sample: Floats) -> None:
     """Steps 1.2 to 1.4."""
     for channel in net.channels:
@@ -184,7 +184,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
     net.report[0].category = net.cells[slot].id
 
 
-@lean_kernel
+@inner_kernel
 def predict_sample(net: Arrays, sample: Floats) -> None:
     measure(net, sample)
     slot, energy = winner(net, sample)
@@ -192,7 +192,7 @@ def predict_sample(net: Arrays, sample: Floats) -> None:
         resonates(net, sample, slot, energy)
 
 
-@lean_kernel
+@inner_kernel
 def distance(net: Arrays, slot: int, other: int) -> float:
     """The weighted square of the distance between two neurons' b."""
     first, second = net.rows[slot], net.rows[other]
@@ -206,7 +206,7 @@ def distance(net: Arrays, slot: int, other: int) -> float:
     return total / shares if shares else np.inf
 
 
-@lean_kernel
+@inner_kernel
 def merge(net: Arrays, slot: int, other: int) -> int:
     """The older neuron takes the mean of both, weighted by their counts."""
     survivor, absorbed = by_age(net, slot, other)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import inline_kernel, lean_kernel, sum_kernel
+from sdrn_memory.core.jit import inline_kernel, inner_kernel, lean_kernel, sum_kernel
 from sdrn_memory.networks.arrays import DISCRETE, Arrays, Records, has
 from sdrn_memory.networks.robust.records import APART, FARTHEST, NOWHERE, vectors_of
 
@@ -71,7 +71,7 @@ def metres(x: Floats, y: Floats, place: Any) -> float:
     return total
 
 
-@lean_kernel
+@inner_kernel
 def offer_link(cell: Any, slot: int, length: float) -> bool:
     """Link a cell to another, if that is nearer than one of its links; they are kept in order."""
     if length >= cell.lengths[-1] or length > 2 * FARTHEST:
@@ -87,7 +87,7 @@ def offer_link(cell: Any, slot: int, length: float) -> bool:
     return True
 
 
-@lean_kernel
+@inner_kernel
 def link(net: Arrays, slot: int) -> None:
     """Link a cell to its nearest, and offer it to every other cell."""
     cells, rows, channels = net.cells, net.rows, net.channels

@@ -1,11 +1,12 @@
 """Learning one sample. Scaling and grouping are left pending for Python."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import lean_kernel
+from sdrn_memory.core.jit import inner_kernel, lean_kernel, template
 from sdrn_memory.networks.arrays import REFUSED, Arrays, begin_report, has
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.distances import distance, join, link, metres
@@ -23,12 +24,14 @@ from sdrn_memory.networks.robust.records import (
 )
 from sdrn_memory.networks.robust.search import ANYWHERE, prepare, resolution, search
 
+# numba compiles a kernel once more for each constant that it is given, unless that is cast.
+int64: Any = np.int64
 _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
 _FEW_THINGS = 3 * MAX_LINKS
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
 
-@lean_kernel
+@inner_kernel
 def add_cell(net: Arrays, category: int, within: int) -> int:
     """A cell that holds the probe, with no links and no samples yet."""
     counters, options, report = net.counters[0], net.options[0], net.report[0]
@@ -55,13 +58,13 @@ def add_cell(net: Arrays, category: int, within: int) -> int:
     return slot
 
 
-@lean_kernel
-def learn_place(net: Arrays, within: int, last: int) -> int:
+@inner_kernel
+def learn_place(net: Arrays, within: int, last: int, slot: int, square: float) -> int:
+    """The cell for a located sample, linked to where it came from. `slot` matched it, or is -1."""
     cells, counters, options, report = net.cells, net.counters[0], net.options[0], net.report[0]
     probe, place = vectors_of(net)[2], net.channels[options.place]
-    slot, square, passed, _ = search(net, within, last)
-    if not passed:
-        slot = add_cell(net, UNFILED, within)
+    if slot < 0:
+        slot = add_cell(net, int64(UNFILED), within)
     elif last >= 0 and cells[last].map == within and cells[last].category != cells[slot].category:
         # Noise on a border is no change of place, and a place just entered is left more slowly.
         margin = options.radius / 2 if counters.entered else options.margin
@@ -82,7 +85,7 @@ def learn_place(net: Arrays, within: int, last: int) -> int:
     return slot
 
 
-@lean_kernel
+@inner_kernel
 def refine(net: Arrays, slot: int, square: float) -> int:
     """Give a matching sample a cell of its own, where that adds evidence; give its slot."""
     cells, options, report, parent = net.cells, net.options[0], net.report[0], net.cells[slot]
@@ -107,7 +110,7 @@ def refine(net: Arrays, slot: int, square: float) -> int:
             return slot
     elif parent.count < parent.quota:
         return slot
-    child = add_cell(net, parent.category, NOWHERE)
+    child = add_cell(net, parent.category, parent.map)
     cell = cells[child]
     cell.budget, cell.count = parent.budget, parent.count // 2
     parent.count -= cell.count
@@ -119,34 +122,35 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     return child
 
 
-@lean_kernel
-def learn_values(net: Arrays, last: int) -> int:
+@inner_kernel
+def note_step(net: Arrays, slot: int, last: int) -> None:
     factors, _, probe, shares, _, _ = vectors_of(net)
-    slot, square, passed, unscaled = search(net, NOWHERE, last)
-    if passed:
-        slot = refine(net, slot, square)
-    else:
-        slot = add_cell(net, UNFILED, NOWHERE)
-        net.report[0].pending = int(net.report[0].pending) | (NEW_DIMENSION if unscaled else 0)
-        link(net, slot)
-    cell = net.cells[slot]
-    if last >= 0:
-        step = distance(probe, net.rows[last], net.channels, factors, shares, np.inf)
-        if step <= FARTHEST:
-            cell.step += (min(step, LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
-    return slot
+    cell, step = (
+        net.cells[slot],
+        distance(probe, net.rows[last], net.channels, factors, shares, np.inf),
+    )
+    if step <= FARTHEST:
+        cell.step += (min(step, LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
 
 
-@lean_kernel
+@template
 def learn_sample(net: Arrays, sample: Floats) -> None:
     counters, report, probe = net.counters[0], net.report[0], vectors_of(net)[2]
     counters.samples += 1
     last = counters.last - 1
     within, weighted = prepare(net, sample)
-    # Channels without weight start no cell if they can help it.
-    slot = -1 if weighted else search(net, ANYWHERE, -1)[0]
-    if slot < 0:
-        slot = learn_values(net, last) if within == NOWHERE else learn_place(net, within, last)
+    slot, square, passed, unscaled = search(net, within if weighted else ANYWHERE, last)
+    if within != NOWHERE:
+        slot = learn_place(net, within, last, slot if passed else -1, square)
+    elif weighted or slot < 0:  # Channels without weight start no cell if they can help it.
+        if passed:
+            slot = refine(net, slot, square)
+        else:
+            slot = add_cell(net, int64(UNFILED), within)
+            report.pending = int(report.pending) | (NEW_DIMENSION if unscaled else 0)
+            link(net, slot)
+        if last >= 0:
+            note_step(net, slot, last)
     cell, row = net.cells[slot], net.rows[slot]
     for channel in net.channels:
         if has(probe, channel) and not has(row, channel):
@@ -186,6 +190,6 @@ def predict(net: Arrays, samples: Floats, absent: int, ids: Ints) -> int:
         if not begin_report(net.report[0], net.matches, samples[done], absent):
             return REFUSED
         within, _ = prepare(net, samples[done])
-        search(net, ANYWHERE if within == NOWHERE else within, -1)
+        search(net, ANYWHERE if within == NOWHERE else within, int64(-1))
         ids[done] = net.report[0].category
     return len(samples)

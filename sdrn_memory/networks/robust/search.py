@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
-from sdrn_memory.core.jit import inline_kernel, lean_kernel
+from sdrn_memory.core.jit import inline_kernel, inner_kernel
 from sdrn_memory.networks.arrays import EMBEDDING, Arrays, has
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.distances import (
@@ -25,7 +25,7 @@ ANYWHERE = -2  # As the map to search: every cell.
 _NEAR = 1.0  # Half the square of the usual distance between two samples.
 
 
-@lean_kernel
+@inner_kernel
 def prepare(net: Arrays, sample: Floats) -> tuple[int, bool]:
     """Fill the probe and the shares. Give the sample's map, and whether any of it has weight."""
     _, _, probe, shares, weights, _ = vectors_of(net)
@@ -48,7 +48,7 @@ def prepare(net: Arrays, sample: Floats) -> tuple[int, bool]:
     return net.options[0].map if located else NOWHERE, total > 0
 
 
-@lean_kernel
+@inner_kernel
 def nearest(net: Arrays, within: int, guess: int) -> tuple[int, float]:
     """Eq 2: the slot nearest to the probe in a map, or -1, and its squared distance."""
     cells, rows, channels, options = net.cells, net.rows, net.channels, net.options[0]
@@ -80,7 +80,7 @@ def closeness(square: float, edge: float) -> float:
     return edge / (edge + square) if square else 1.0
 
 
-@lean_kernel
+@inner_kernel
 def resolution(net: Arrays) -> float:
     """The squared distance from the probe that does not matter."""
     _, _, probe, shares, _, floors = vectors_of(net)
@@ -91,7 +91,7 @@ def resolution(net: Arrays) -> float:
     return total / weight
 
 
-@lean_kernel
+@inner_kernel
 def resonates(net: Arrays, slot: int, square: float, located: bool) -> tuple[bool, bool]:
     """Eq 3, which fills the report: whether a cell matches the probe.
 
@@ -123,7 +123,7 @@ def resonates(net: Arrays, slot: int, square: float, located: bool) -> tuple[boo
     return match >= 0.5, unscaled
 
 
-@lean_kernel
+@inner_kernel
 def descend(net: Arrays, guess: int) -> tuple[int, float]:
     """Like `nearest` for a whole sample, but only from the nearest entry down the links."""
     cells, rows, entries = net.cells, net.rows, net.entries
@@ -150,7 +150,7 @@ def descend(net: Arrays, guess: int) -> tuple[int, float]:
     return best, distance(probe, rows[best], net.channels, factors, shares, np.inf)
 
 
-@lean_kernel
+@inner_kernel
 def search(net: Arrays, within: int, guess: int) -> tuple[int, float, bool, bool]:
     """The first cell that resonates, or else the nearest: what `nearest` and `resonates` give."""
     probe = vectors_of(net)[2]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.core.jit import lean_kernel, template
+from sdrn_memory.core.jit import inner_kernel, lean_kernel, template
 from sdrn_memory.networks.arrays import Arrays, has, part
 from sdrn_memory.networks.flat.kernels import (
     absorb,
@@ -25,7 +25,7 @@ def corners(values: Floats, start: int, size: int) -> tuple[Floats, Floats]:
     return values[start : start + size], values[start + size : start + 2 * size]
 
 
-@lean_kernel
+@inner_kernel
 def toward(edge: float, target: float, rate: float) -> float:
     """w += l·(target − w), so that an edge that should stay does not move by rounding."""
     return target if rate == 1 else edge + rate * (target - edge)
@@ -41,7 +41,7 @@ def grow(box: tuple[Floats, Floats], by: tuple[Floats, Floats], rate: float) -> 
         high[i] = other_high[i] if unseen else toward(high[i], max(high[i], other_high[i]), rate)
 
 
-@lean_kernel
+@inner_kernel
 def measure(net: Arrays, sample: Floats, rate: float) -> None:
     """Put M in `work`, for the global box grown at `rate` toward the sample; then each ‖M‖."""
     for index in range(len(net.channels)):
@@ -63,7 +63,7 @@ def measure(net: Arrays, sample: Floats, rate: float) -> None:
         net.work[len(sample) + index] = math.sqrt(squares)
 
 
-@lean_kernel
+@inner_kernel
 def limit_distances(net: Arrays, norms: Floats, limits: Floats, activation: float) -> None:
     """Each channel's squared d past which Eq 2 is below `activation`, whatever the others give."""
     for index in range(len(norms)):
@@ -72,7 +72,7 @@ def limit_distances(net: Arrays, norms: Floats, limits: Floats, activation: floa
         limits[index] = limit**2 if loss < 1 and limit > 1e-150 else np.inf
 
 
-@lean_kernel
+@inner_kernel
 def most_active(net: Arrays, sample: Floats) -> int:
     """Eq 2: the slot with the largest T = Σ γ·exp(−α·d/‖M‖), or -1."""
     winner, best = -1, -1.0
@@ -118,7 +118,7 @@ def match(box: tuple[Floats, Floats], other: tuple[Floats, Floats], ranges: Floa
     return 1 - ratios / len(low)
 
 
-@lean_kernel
+@inner_kernel
 def resonates(net: Arrays, sample: Floats, slot: int) -> bool:
     """Report a category's match in every shared channel; true if all reach the vigilance."""
     row = net.rows[slot]
@@ -139,7 +139,7 @@ def resonates(net: Arrays, sample: Floats, slot: int) -> bool:
     return passed
 
 
-@lean_kernel
+@inner_kernel
 def corner_gap(box: tuple[Floats, Floats], other: tuple[Floats, Floats], ranges: Floats) -> float:
     """Eq 7: the least difference over all elements and the four pairs of corners, over M."""
     least = np.inf
@@ -151,7 +151,7 @@ def corner_gap(box: tuple[Floats, Floats], other: tuple[Floats, Floats], ranges:
     return least
 
 
-@lean_kernel
+@inner_kernel
 def iou(box: tuple[Floats, Floats], other: tuple[Floats, Floats], threshold: float) -> float:
     """Eq 11: (V₁ + V₂)/V∪, as products of side ratios without the union's flat sides."""
     (low, high), (other_low, other_high) = box, other
@@ -186,7 +186,7 @@ def grouping_score(net: Arrays, slot: int, other: int) -> float:
     return total if shared else -1.0
 
 
-@lean_kernel
+@inner_kernel
 def distance(net: Arrays, slot: int, other: int) -> float:
     """What a merge for lack of room costs: one minus the weighted match of the union."""
     total, weight = 0.0, 0.0
@@ -199,7 +199,7 @@ def distance(net: Arrays, slot: int, other: int) -> float:
     return total / weight if weight > 0 else np.inf
 
 
-@lean_kernel
+@inner_kernel
 def merge(net: Arrays, slot: int, other: int) -> int:
     """Eq 9: the older category becomes the union."""
     survivor, absorbed = by_age(net, slot, other)
@@ -210,7 +210,7 @@ def merge(net: Arrays, slot: int, other: int) -> int:
     return absorb(net, survivor, absorbed)
 
 
-@lean_kernel
+@inner_kernel
 def group(net: Arrays, slot: int) -> None:
     """Merge a category with its best partner, if it has one."""
     partner, best = -1, 0.0
@@ -223,7 +223,7 @@ def group(net: Arrays, slot: int) -> None:
         merge(net, slot, partner)
 
 
-@lean_kernel
+@inner_kernel
 def learn_sample(net: Arrays, sample: Floats) -> None:
     """Algorithm 1."""
     for channel in net.channels:
@@ -247,7 +247,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
     group(net, slot)
 
 
-@lean_kernel
+@inner_kernel
 def predict_sample(net: Arrays, sample: Floats) -> None:
     measure(net, sample, 0.0)
     slot = most_active(net, sample)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
-from sdrn_memory.core.jit import lean_kernel
+from sdrn_memory.core.jit import inner_kernel, lean_kernel
 from sdrn_memory.networks.arrays import Records
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 
@@ -43,7 +43,7 @@ CRITERIA = np.dtype(
 _ABOVE_CHANCE = 1.5
 
 
-@lean_kernel
+@inner_kernel
 def _moments(
     members: Records, products: Floats, group: int, other: int
 ) -> tuple[float, float, float, float, float, float, float, float]:
@@ -73,7 +73,7 @@ def _moments(
     )
 
 
-@lean_kernel
+@inner_kernel
 def _evidence(
     members: Records, products: Floats, a: int, b: int, links: float, criteria: Records
 ) -> float:
