@@ -187,3 +187,15 @@ def test_after_a_kill_no_published_id_goes_to_another_category(bench):
         new = {each.category for each in after.send(a=PLACES * 50 + 700) if each.is_new}
 
     assert new and not new & published
+
+
+def test_a_file_shared_with_other_nodes_may_hold_what_ros_allows(bench):
+    shared = bench.folder / "nav2.yaml"
+    shared.write_text(
+        "amcl:\n  ros__parameters:\n    alpha: 0.2\n    alpha: 0.3\n    plugins: []\n"
+        "/**:\n  ros__parameters:\n    robot_radius: 0.2\n"
+    )
+
+    bench.start(ONE, "--params-file", str(shared))
+
+    assert len(bench.send(a=PLACES)) == len(PLACES)

@@ -12,7 +12,7 @@ from rclpy.serialization import deserialize_message
 from ros_bench import EPOCH, feature, feature_channels, wait_until, write_params
 from rosgraph_msgs.msg import Clock
 
-from sdrn_memory import Channel, Memory, msg
+from sdrn_memory import Channel, Memory, msg, srv
 from sdrn_memory.cli.main import main
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.networks import MODELS
@@ -40,7 +40,9 @@ def test_borealtc_gives_the_librarys_ids_and_is_recalled_after_a_restart(bench, 
     expected = network.learn_many(data).tolist()
     parameters = {"model": model, "channels": feature_channels(*CHANNELS)}
     groupings = bench.listen(msg.Grouping, "sdrn_memory/grouping", qos.latched(10_000))
+    splits = bench.listen(msg.Split, "sdrn_memory/split", qos.latched(10_000))
     bench.start(parameters)
+    bench.client.resolve(0)
 
     heard = bench.send(**data)
 
@@ -48,7 +50,12 @@ def test_borealtc_gives_the_librarys_ids_and_is_recalled_after_a_restart(bench, 
     assert [each.category for each in heard] == expected
     merged = len(network.merges())
     wait_until(lambda: sum(len(each.absorbed) for each in groupings) == merged)
-    assert [each.sequence for each in groupings] == list(range(1, len(groupings) + 1))
+    last = bench.call(srv.GetCategories, "get_categories").sequence
+    wait_until(lambda: len(groupings) + len(splits) == last)
+    assert sorted(each.sequence for each in groupings + splits) == list(range(1, last + 1))
+    # The client's table knows only ~/grouping and ~/changed.
+    ids = range(network.next_id)
+    wait_until(lambda: list(map(bench.client.resolve, ids)) == list(map(network.resolve, ids)))
     assert bench.stop() == 0
 
     bench.start(parameters)

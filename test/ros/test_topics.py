@@ -8,6 +8,7 @@ import math
 import signal
 import time
 from array import array
+from itertools import count
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -19,8 +20,10 @@ from ros_bench import EPOCH, Bench, feature, feature_channels, scene, wait_until
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import NavSatFix, NavSatStatus
 from std_msgs.msg import Float32MultiArray, Float64MultiArray
+from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
+from benchmarks.speed import node_messages
 from sdrn_memory import SDRN, Channel, Memory, msg, srv
 from sdrn_memory.core.colours import colour
 from sdrn_memory.core.limits import SECOND
@@ -83,10 +86,10 @@ def test_multi_arrays_are_channels_too(bench):
     bench.start(TWO)
     a, b = bench.publisher("a", Float64MultiArray), bench.publisher("b", Float32MultiArray)
 
-    for count, row in enumerate(ROWS[:20], 1):
+    for sent, row in enumerate(ROWS[:20], 1):
         a.publish(Float64MultiArray(data=array("d", row[:2])))
         b.publish(Float32MultiArray(data=array("f", row[2:])))
-        bench.heard(count)
+        bench.heard(sent)
 
     assert [m.category for m in bench.categories] == [s.category for s in library_steps()[1][:20]]
 
@@ -307,6 +310,41 @@ def test_odometry_that_starts_again_begins_a_map_in_which_old_places_are_no_goal
     assert bench.call(srv.Locate, "locate", label="dock").pose.header.frame_id == "odom_of_map_0"
     with pytest.raises(ValueError, match="map 0"):
         bench.client.goal("dock")
+
+
+def test_under_a_namespace_the_global_tf_serves_and_a_missing_link_is_named(bench):
+    bench.start({"channels": {"pose": {"tf": ["map", "base_link"]}}})
+    tf = bench.publisher("/tf", TFMessage)
+
+    def drive(seconds):
+        for stamp in range(EPOCH + seconds[0] * SECOND, EPOCH + seconds[1] * SECOND, SECOND // 10):
+            tf.publish(node_messages.odometry(stamp, np.array([5.0, 6.0, 0.0])))
+            tf.publish(node_messages.localisation(stamp))
+
+    drive((0, 2))
+    wait_until(lambda: "base_link" in bench.log and "no categories" in bench.log)
+    assert not bench.categories
+    bench.node.create_publisher(TFMessage, "/tf_static", qos.latched(1)).publish(
+        node_messages.body()
+    )
+    wait_until(lambda: bench.node.count_subscribers("/tf_static"))
+    later = count(2)
+    wait_until(lambda: drive((now := next(later), now + 1)) or bench.categories)
+
+    assert bench.client.recall()[0].event.features["pose"][:2] == pytest.approx([5, 6])
+
+
+def test_a_mark_does_not_wait_for_a_paused_simulator(bench):
+    bench.start({**TWO, "use_sim_time": True}, "-r", f"/clock:={bench.namespace}/clock")
+    bench.publisher("clock", Clock).publish(Clock(clock=time_message(EPOCH)))
+    bench.send(a=[[0, 0]] * 3, b=[[0, 0]] * 3)
+    episode = bench.client.begin_episode("grasp")
+    bench.publisher("a").publish(feature(EPOCH + SECOND, [1, 1]))
+    assert bench.publisher("a").wait_for_all_acked()
+
+    assert bench.client.end_episode("held") == episode
+
+    assert [hit.event.count for hit in bench.client.recall(outcome="held")] == [1]
 
 
 def test_gps_markers_are_drawn_in_a_fixed_frame(bench):

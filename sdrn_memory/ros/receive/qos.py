@@ -32,13 +32,13 @@ def latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def matching(offers: Sequence[QoSProfile], depth: int, is_latched: bool) -> QoSProfile:
+def matching(offers: Sequence[QoSProfile], is_latched: bool) -> QoSProfile:
     """The strongest request that every offer satisfies. With no offer yet, reliable.
 
     On a latched topic such as /tf_static, what was sent long ago matters most, and a volatile
     publisher beside the others is left out, as tf2 leaves it.
     """
-    wanted = QoSProfile(depth=max(depth, DDS_DEPTH))
+    wanted = QoSProfile(depth=DDS_DEPTH)
     if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
         wanted.reliability = ReliabilityPolicy.BEST_EFFORT
     kept = [offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers]

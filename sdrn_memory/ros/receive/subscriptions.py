@@ -23,6 +23,8 @@ Feed = Callable[[tuple[str, ...], Any, str, int], None]
 DESCRIBE_SECONDS = 2.0
 # A killed publisher stays in the graph for a while. After this much silence, another type wins.
 QUIET_NS = SECOND
+# At megabytes each, a full queue of them would take all of the RAM during a long merge.
+MOST_RAW_IMAGES = 128
 
 
 class TopicSubscription:
@@ -63,7 +65,7 @@ class TopicSubscription:
             return
         publishers = [each for each in publishers if short_type(each.topic_type) == self._type]
         offers = [each.qos_profile for each in publishers]
-        profile = qos.matching(offers, self._depth, self.topic.latched)
+        profile = qos.matching(offers, self.topic.latched)
         request = (self.name, self._type, profile.reliability, profile.durability)
         if request != self._request:
             try:
@@ -124,6 +126,8 @@ class TopicSubscription:
         policies = qos.overrides(self._node, name, "subscription")
         depth = policies.pop("depth", 0) or self._depth
         profile.depth = max(profile.depth, depth)
+        if type_name == "sensor_msgs/Image":
+            profile.depth = depth = min(depth, MOST_RAW_IMAGES)
         reader = Reader.create(self._node, message_type, name, profile, qos.overriding(policies))
         self._inbox = Inbox(
             reader, depth, lambda data, arrival: feed(keys, decode(data), type_name, arrival)
