@@ -22,10 +22,10 @@ from sdrn_memory.memory.storage.rows import words_of
 
 _HEADER_CACHE_BYTES = 64 << 20
 _LEAF_CACHE_BYTES = 48 << 20
-# In many dimensions a radius rules little out. Then a search ends once it has read this many
-# leaves and events, and this many times as many leaves as it took to find the best events.
-_LEAST_LEAVES, _LEAST_EVENTS = 64, 600
+# In many dimensions a radius rules little out. Then a search ends once it has read this many times
+# as many leaves as it took to find the best events; but of n leaves at least about √n.
 _PATIENCE = 3
+_LEAST_LEAVES, _LEAST_PER_ROOT, _LEAST_EVENTS = 40, 1.3, 600
 _ENTRY_BYTES = 150
 _ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
 _EVERY_MEMBER = np.zeros(0, np.bool_)
@@ -128,7 +128,8 @@ class Search:
         ids, distances = np.empty(0, np.int64), np.empty(0, np.float32)
         read, leasts = np.isinf(self._keys), []
         horizon, done, scanned = np.inf, 0, 0
-        wanted = (_LEAST_LEAVES if self._is_wide else 4) + (count + spare) // 16
+        fewest = max(_LEAST_LEAVES, int(_LEAST_PER_ROOT * len(read) ** 0.5))
+        wanted = (fewest if self._is_wide else 4) + (count + spare) // 16
         while done < wanted and len(leaves := np.flatnonzero((self._bounds <= horizon) & ~read)):
             keys, batch = self._keys[leaves], wanted - done
             if batch < len(leaves):
@@ -150,7 +151,7 @@ class Search:
             # Among equals, one more leaf is of no use.
             least = np.concatenate(leasts)
             useful = np.flatnonzero(least < distances[count - 1]).max(initial=0) + 1
-            wanted = max(_LEAST_LEAVES, _PATIENCE * int(useful), _LEAST_EVENTS * done // scanned)
+            wanted = max(fewest, _PATIENCE * int(useful), _LEAST_EVENTS * done // scanned)
         return ids, horizon
 
     def within(self, distance: float) -> Ints:
