@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.endurance [--patrols 24] [--folder FOLDER]
 
 The demo's robot and config, at 2 Hz while it drives and one sample in 20 s while it is parked.
+Costs are the node's CPU time; the questions are a recall and the changes of the last lap.
 The full disk is a limit of 0 on the size of the node's files. It needs ROS 2 and Linux.
 """
 
@@ -89,7 +90,7 @@ class Week(ExitStack):
 
     def _day(self, what: str, before_each_lap: Callable[[], None] = lambda: None) -> Day:
         tally: Counter[str] = Counter()
-        sent, cpu, waits = self._sent, self._cpu_seconds(), []
+        sent, cpu, asking = self._sent, self._cpu_seconds(), 0.0
         for _ in range(self._patrols):
             start = self._now
             before_each_lap()
@@ -98,13 +99,13 @@ class Week(ExitStack):
                 ids = [answer.category for _, answer in visit]
                 tally.update(samples=len(ids), same=int(np.sum(self._first_ids[nearest] == ids)))
                 tally.update(visits=1, named=visit[-1][1].label == room == self._located(room))
-            asked = time.perf_counter()
+            asking -= self._cpu_seconds()
             tally.update(changes=len(self._client.changes(since=start)))
             self._client.recall({"pose": visit[-1][0].pose[:2]})
-            waits.append(time.perf_counter() - asked)
+            asking += self._cpu_seconds()
             self._park(start + DAY // 24)
         self._now += DAY - self._patrols * DAY // 24
-        cost = (self._cpu_seconds() - cpu) / (self._sent - sent)
+        cost = (self._cpu_seconds() - cpu - asking) / (self._sent - sent)
         self._client.save("check", overwrite=True)
         with Memory.read(self._folder / "check.db") as memory:
             stored = memory.info().samples
@@ -118,7 +119,7 @@ class Week(ExitStack):
             stored,
             MemoryDirectory(self._folder).live_path.stat().st_size / 1e6,
             cost * 1e6,
-            float(np.median(waits)) * 1e3,
+            asking / self._patrols * 1e3,
             int(self._proc("statm")[1]) * resource.getpagesize() / 1e6,
         )
 
