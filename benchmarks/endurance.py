@@ -25,7 +25,7 @@ from scipy.spatial import KDTree
 
 from sdrn_memory import msg
 from sdrn_memory.core.limits import SECOND
-from sdrn_memory.memory import Memory, MemoryDirectory, StorageError
+from sdrn_memory.memory import Memory, MemoryDirectory
 from sdrn_memory.ros import MemoryClient
 from sdrn_memory.ros.demo.demo import robot_node, running_node
 from sdrn_memory.ros.demo.feed import Feed
@@ -82,7 +82,7 @@ class Week(ExitStack):
         self._long_trip()
         yield self._day(f"a trip of {TRIP_METRES:.0f} m")
         with self._full_disk():
-            self._lap()
+            self._drive(each for room in PATROL for each in self._robot.visit(room))
         yield self._day("a lap on a full disk")
         self._reboot(signal.SIGKILL)
         yield self._day("a power cut")
@@ -175,7 +175,7 @@ class Week(ExitStack):
         resource.prlimit(self._process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
         yield
         time.sleep(3)  # so that several writes have failed
-        with suppress(StorageError):
+        with suppress(OSError):
             self._client.save("no-room")
             raise AssertionError("the node could still write")
         resource.prlimit(self._process.pid, resource.RLIMIT_FSIZE, limits)
