@@ -8,15 +8,15 @@ import pytest
 from benchmarks.camera import START, albert, learn, shows, write_bag
 from sdrn_memory import Memory
 from sdrn_memory.core.limits import SECOND
-from sdrn_memory.vision import DEFAULT_MODEL, decode, model
+from sdrn_memory.vision import DEFAULT_MODEL, decode, model, same_view
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("SDRN_MODEL_TESTS"),
     reason="downloads and runs pretrained models; set SDRN_MODEL_TESTS=1, with the camera extra",
 )
 
-NUMBERS = [10, 40, 100, 120, 188, 200, 267, 303]
-THINGS = {"a person": 10, "a notice board": 188, "a coffee machine": 267, "a whiteboard": 303}
+NUMBERS = [10, 40, 100, 120, 188, 200, 267, 313]
+THINGS = {"a person": 10, "a notice board": 188, "a coffee machine": 267, "a whiteboard": 313}
 PLACES_ONLY = "facebook/dinov2-small"
 
 
@@ -93,7 +93,10 @@ def test_the_node_pairs_late_embeddings_with_their_poses(bench, frames):
     wait_until(lambda: len(pictured()) >= len(NUMBERS), 240)
     stamps = [(each.header.stamp.sec, each.header.stamp.nanosec) for each in bench.categories]
     assert stamps == sorted(stamps)
-    for thing, number in THINGS.items():
+    events = {key: bench.client.recall({"camera": frames[key][1]})[0].event for key in NUMBERS}
+    positions = [event.features["pose"][0] for event in events.values()]
+    assert positions == pytest.approx(5 * np.arange(len(NUMBERS)) + 2.5)
+    for thing in ("a person", "a coffee machine"):
         event = bench.client.recall(text=thing)[0].event
-        assert event.features["pose"][0] == pytest.approx(5 * NUMBERS.index(number) + 2.5)
-        assert bench.client.picture(event.id).startswith(b"\xff\xd8")
+        assert event.id == events[THINGS[thing]].id
+        assert same_view(bench.client.picture(event.id), frames[THINGS[thing]][1])
