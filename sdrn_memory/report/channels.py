@@ -21,7 +21,9 @@ def contributions(overview: Overview) -> list[Figure]:
                 "channel": channel,
                 "weight": channel.weight / total_weight,
                 "present": float(present.mean()) if len(present) else None,
-                "explained": explained(values[present, : channel.axes or None], overview.sampled_rows[present]),
+                "explained": explained(
+                    values[present, : channel.axes or None], overview.sampled_rows[present]
+                ),
             }
         )
     return figures

@@ -165,6 +165,15 @@ def test_a_looped_recording_settles(data_dir):
     assert net.next_id - first < 15
 
 
+def test_laps_over_the_same_views_do_not_crumble_the_categories(data_dir):
+    views, rng = datasets.load(data_dir, "eth80").channels["dino"], np.random.default_rng(0)
+    net, _ = learned({"x": views})
+    known = len(net)
+    for _ in range(3):
+        net.learn_many({"x": rng.normal(views, 0.005 * views.std())})
+    assert len(net) <= 1.15 * known
+
+
 def test_a_later_lap_adds_few_categories_and_is_recognized():
     net, _ = learned(patrol(CORRIDORS, 0))
     net.learn_many(patrol(CORRIDORS, 1))

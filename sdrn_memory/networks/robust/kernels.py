@@ -27,7 +27,8 @@ from sdrn_memory.networks.robust.search import ANYWHERE, prepare, resolution, se
 # numba compiles a kernel once more for each constant that it is given, unless that is cast.
 int64: Any = np.int64
 _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
-_FEW_THINGS = 3 * MAX_LINKS
+_COPY = 0.2  # Of the square of a cell's nearest link.
+_FEW_CELLS = 4 * MAX_LINKS
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
 
@@ -89,27 +90,31 @@ def learn_place(net: Arrays, within: int, last: int, slot: int, square: float) -
 def refine(net: Arrays, slot: int, square: float) -> int:
     """Give a matching sample a cell of its own, where that adds evidence; give its slot."""
     cells, options, report, parent = net.cells, net.options[0], net.report[0], net.cells[slot]
-    # A second sight of what is like nothing else counts, however full its category is.
-    repeats = max(options.largest_gap, options.fence * square) < parent.lengths[0] < APART
-    if not (repeats or (parent.count >= parent.quota and square > resolution(net))):
+    # A near copy of a cell that is like nothing else shows a cluster. Exact copies of many cells
+    # are a recording played again.
+    nearest, few = parent.lengths[0], net.counters[0].size <= _FEW_CELLS
+    is_copy = square / _COPY < nearest < APART
+    alone = is_copy and nearest > options.largest_gap
+    repeats = alone and (few or (square > 0 and nearest > 2 * options.largest_gap))
+    # Other copies would crowd the links; but in few dimensions they come by chance.
+    is_copy &= len(net.hints) >= MAX_LINKS
+    # For a copy, whether the cell is overloaded is asked only as its count doubles.
+    asks = parent.count & (parent.count - 1) == 0 if is_copy else parent.count >= parent.quota
+    if not (repeats or (asks and (alone or square > resolution(net)))):
         return slot
     size = fresh = samples = 0
     for other in range(net.counters[0].size):
         if cells[other].category == parent.category:
-            size, fresh, samples = (
-                size + 1,
-                fresh + cells[other].fresh,
-                samples + cells[other].count,
-            )
-    if size >= parent.budget:
-        parent.quota = _OVERLOAD * samples // size
-    net.changed[slot] = True
-    # Exact copies of many cells are a recording played again.
-    if repeats:
-        if (size == 1 and square <= resolution(net)) or (square == 0 and size > _FEW_THINGS):
-            return slot
-    elif parent.count < parent.quota:
+            size, fresh = size + 1, fresh + cells[other].fresh
+            samples += cells[other].count
+    if size == 1 and square <= resolution(net):
         return slot
+    if (size >= parent.budget or is_copy) and not repeats:
+        quota = _OVERLOAD * samples // size
+        parent.quota = quota if size >= parent.budget else parent.quota
+        if parent.count < quota:
+            return slot
+    net.changed[slot] = True
     child = add_cell(net, parent.category, parent.map)
     cell = cells[child]
     cell.budget, cell.count = parent.budget, parent.count // 2
@@ -117,7 +122,7 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     link(net, child)
     if cell.links[0] >= 0:  # The search may have missed the nearest.
         cell.category = cells[cell.links[0]].category
-    if repeats or (fresh - 1) * _FRESH_PARTS >= size:
+    if alone or (fresh - 1) * _FRESH_PARTS >= size:
         report.pending = int(report.pending) | REGROUP
     return child
 

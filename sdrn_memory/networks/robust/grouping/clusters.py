@@ -19,6 +19,7 @@ _RANK_WEIGHTS = np.arange(1.0, MAX_LINKS + 1) ** -0.5  # A nearer neighbour coun
 _DEGREE = 2 * _RANK_WEIGHTS.sum()
 # These bound the time that a sample waits.
 _NEIGHBOUR_CELLS_READ = 48
+_NOISE_VALUES = 32_768
 _MOST_PROBES = 128
 _PROBE_VALUES = 2048
 
@@ -47,11 +48,15 @@ def regrouped(
     groups = np.cumsum(np.diff(categories, prepend=categories[0]) != 0) + pieces.max()
     groups[:own] = pieces
     links = summed(groups[first], groups[second], weights, groups.max() + 1)
-    joined, scatters = _joined(table, slots, groups, own, spacings, links, constants, looseness)
+    joined, scatters, is_noise = _joined(
+        table, slots, groups, own, spacings, links, constants, looseness
+    )
 
     # A category that takes most of the samples has cells to spare, however narrow it seems.
     shares = np.bincount(joined[groups], cells["count"][slots])[joined] / table.samples[0]
     budgets = constants.cells_per_category * np.maximum(np.sqrt(scatters), 2 * shares).clip(max=1)
+    if is_noise:  # Wide noise costs much room, and shows as noise in few cells.
+        budgets = budgets.clip(max=max(_NEIGHBOUR_CELLS_READ, _NOISE_VALUES // table.packer.width))
     cells["budget"][slots[:own]] = np.maximum(budgets, MAX_LINKS + 1)[pieces]
     cells["entry"][slots[:own]] = False
     # The links lead from any cell of a small piece into the others of its part.
@@ -95,8 +100,8 @@ def _joined(
     links: Floats,
     constants: Constants,
     looseness: float,
-) -> tuple[Ints, Floats]:
-    """For each group, the one that it joins, and the variance of their union."""
+) -> tuple[Ints, Floats, bool]:
+    """For each group, the one that it joins and their variance; and whether all is noise."""
     sizes, turns = np.bincount(groups), np.arange(len(slots))
     read = np.flatnonzero((turns < own) | (turns % -(-sizes // _NEIGHBOUR_CELLS_READ)[groups] == 0))
     points, groups = scaled(table, slots[read], slots[0]), groups[read]
@@ -107,6 +112,7 @@ def _joined(
         np.einsum("ij,ij->i", points, points),
         (sizes / counts)[groups],
     )
+    members["samples"] = table.records["count"][slots[read]]
     members["stride"] = np.sqrt(np.minimum(steps, 4 * _median(steps)))
     averaging = (groups == np.arange(len(sizes))[:, None]) / counts[:, None]
     products = points @ (averaging @ points).T
@@ -114,6 +120,8 @@ def _joined(
     *_, weights, resolutions = work_vectors(table.arrays)
     counters = table.arrays.counters[0]
     world = max(counters["scaled"] + counters["inliers"], len(slots))
+    is_noise = not counters["settled"] and 4 * len(slots) > world
+    is_noise = is_noise and _is_noise(points, _median(steps))
     criteria = (
         constants.separation,
         looseness * constants.smallest_gap,
@@ -122,7 +130,7 @@ def _joined(
         weights @ resolutions,
         min(_median(nearest), _median(steps), 2) / 2 * (len(slots) > 2),
         constants.modularity / looseness * _DEGREE / world,
-        not counters["settled"] and 4 * len(slots) > world and _is_noise(points, _median(steps)),
+        is_noise,
         constants.few_links,
         constants.hysteresis,
         constants.least_valley,
@@ -131,7 +139,7 @@ def _joined(
     joined, after = np.zeros(len(sizes), np.int64), members["group"]
     joined[groups] = after
     scatters = (members["square"] - products[np.arange(len(read)), after]).clip(0)
-    return joined, np.bincount(after, scatters)[joined] / np.bincount(after)[joined]
+    return joined, np.bincount(after, scatters)[joined] / np.bincount(after)[joined], is_noise
 
 
 def _is_noise(points: Floats, step: float) -> bool:

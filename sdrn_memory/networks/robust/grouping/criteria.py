@@ -20,6 +20,7 @@ MEMBER = np.dtype(
         ("square", np.float64),  # Of its distance from the origin.
         ("stride", np.float64),  # Its usual distance from the sample before.
         ("spacing", np.float64),  # The logarithm of its longest link, to the base of the fence.
+        ("samples", np.float64),
         ("stands_for", np.float64),  # How many cells, if only some are read.
     ]
 )
@@ -74,6 +75,16 @@ def _moments(
 
 
 @inner_kernel
+def _doubt_of_centre(members: Records, group: int, size: float, own: float, pooled: float) -> float:
+    """How far a group's centre is off by chance, squared. A lone cell's samples bear it out."""
+    if size == 1:
+        for member in members:
+            if member.group == group:
+                return float(pooled / member.samples)
+    return own / (size - 1) / size
+
+
+@inner_kernel
 def _evidence(
     members: Records, products: Floats, a: int, b: int, links: float, criteria: Records
 ) -> float:
@@ -94,8 +105,8 @@ def _evidence(
         (scatter_a + scatter_b + rule.scatter) / (size - 1),
         ((strides_a + strides_b) / size) ** 2,
     )
-    chance = scatter_a / (size_a - 1) / size_a if size_a > 1 else scatter
-    chance += scatter_b / (size_b - 1) / size_b if size_b > 1 else scatter
+    chance = _doubt_of_centre(members, a, size_a, scatter_a, scatter)
+    chance += _doubt_of_centre(members, b, size_b, scatter_b, scatter)
     signal = max(gap - _ABOVE_CHANCE * chance, 0.0)
     step *= _ABOVE_CHANCE * (1 + MAX_LINKS / min(size_a, size_b) ** 2)  # Noise has tails.
     far = math.sqrt(signal / (rule.largest_gap + rule.looseness * step))
