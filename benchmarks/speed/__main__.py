@@ -9,7 +9,16 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-PARTS = ["networks", "other_networks", "memory", "node", "node_robot", "inputs", "commands"]
+PARTS = [
+    "networks",
+    "other_networks",
+    "memory",
+    "questions",
+    "node",
+    "node_robot",
+    "inputs",
+    "commands",
+]
 
 
 def print_rows(part: str, data: Path) -> None:

@@ -17,7 +17,7 @@ from sdrn_memory.memory.recording.cutting import (
     PerColumn,
     record_sample,
 )
-from sdrn_memory.memory.recording.noise import NO_NOISE, Noise, noise_in
+from sdrn_memory.memory.recording.noise import NO_NOISE, Noise, noise_in, only_visitors
 from sdrn_memory.memory.storage.rows import CELL, COUNT, ID, features_of, no_rows, widened
 from sdrn_memory.networks import Network, Step
 
@@ -158,6 +158,9 @@ class Recorder:
     def _look_for_noise(self) -> None:
         rows = np.concatenate(self._latest)
         categories = self._network.categories_of(rows[:, CELL])
+        if self._channels["reach"].any() and only_visitors(rows, categories):
+            self._latest = []  # They say nothing against the noise that was found.
+            return
         noise = noise_in(rows, categories, self._channels, self._per_column.least)
         if noise.doubtful and len(rows) < _TIMES_AS_MANY_IN_DOUBT * NOISE_EVENTS:
             noise = NO_NOISE

@@ -45,11 +45,22 @@ class Noise(NamedTuple):
 NO_NOISE = Noise(0.0, 0.0, (), False)
 
 
+def only_visitors(rows: Ints, categories: Ints) -> bool:
+    """Whether these events are one long stay in a category, broken by visits of others."""
+    at_home = categories == categories[rows[:, COUNT].argmax()]
+    is_long = 4 * rows[at_home, COUNT].mean() > NOISE_EVENTS
+    return bool(is_long and 2 * np.count_nonzero(np.diff(at_home)) > len(rows))
+
+
 def noise_in(rows: Ints, categories: Ints, channels: Records, limits: Floats) -> Noise:
     """The noise that explains all of these consecutive events, if any does.
 
     `limits` are the columns' squared tolerances.
     """
+    # A few strays into other categories end events by themselves, and say nothing of the rest.
+    usual = categories == np.sort(categories)[len(categories) // 2]
+    if 4 * np.count_nonzero(~usual) < len(rows):
+        rows, categories = rows[usual], categories[usual]
     cells = dict(zip(categories.tolist(), rows[:, CELL].tolist(), strict=True))
     # Noise on a border makes visits of a sample or two. Longer ones are visitors.
     brief = rows[:, COUNT] <= (NOISE_EVENTS if len(cells) == 1 else 2)
