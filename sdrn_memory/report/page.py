@@ -10,7 +10,7 @@ from sdrn_memory.report.category_map import draw_maps
 from sdrn_memory.report.channels import contributions
 from sdrn_memory.report.growth import draw_growth
 from sdrn_memory.report.overview import Overview
-from sdrn_memory.report.pictures import Gallery
+from sdrn_memory.report.pictures import EVENTS_FOR_CHANGES, Gallery
 from sdrn_memory.report.timeline import EventGrid
 from sdrn_memory.report.times import duration, moment
 from sdrn_memory.report.tree import draw_tree
@@ -42,6 +42,7 @@ def render(memory: Memory, map_channel: str) -> str:
         frame=memory.layouts.get(place.name, {}).get("frame") if place else None,
         known_maps=memory.maps(),
         changes=gallery.changes(),
+        events_for_changes=EVENTS_FOR_CHANGES,
         places=gallery.places(),
         categories=[overview.category(row) for row in overview.notable()[:LISTED_CATEGORIES]],
         episodes=overview.episodes[::-1][:LISTED_EPISODES],

@@ -10,6 +10,7 @@ from sdrn_memory.report.plot import Figure
 
 MOST_PLACES = 48
 MOST_CHANGES = 12
+EVENTS_FOR_CHANGES = 5000  # Each is compared anew.
 _MOST_BYTES = 1_000_000
 _TRIES = 5
 
@@ -22,16 +23,18 @@ class Gallery:
         self._room = _MOST_BYTES
 
     def changes(self) -> list[Figure]:
-        """The latest first."""
+        """Those among the latest events, the latest first."""
         if not any(channel.axes for channel in self._overview.network.channels):
             return []
+        oldest = self._memory.recall(limit=1, offset=EVENTS_FOR_CHANGES)
+        since = oldest[0].event.end if oldest else None
         return [
             {
                 "change": change,
                 "before": self._data_url(change.before.id, change.channel),
                 "after": self._data_url(change.event.id, change.channel),
             }
-            for change in self._memory.changes(limit=MOST_CHANGES)
+            for change in self._memory.changes(limit=MOST_CHANGES, since=since)
         ]
 
     def places(self) -> list[Figure]:

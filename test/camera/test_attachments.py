@@ -121,3 +121,13 @@ def test_damage_is_noticed(tmp_path, table, column, value):
         db.execute(f"UPDATE {table} SET {column} = ?", (value,))
     with pytest.raises(DamagedError, match="event 0"), Memory.read(memory.path) as memory:
         memory.picture(memory.events()[0].id)
+
+
+def test_a_merge_brings_words_and_pictures(tmp_path):
+    with open_memory(tmp_path / "other.db", robot="other") as other:
+        picture = see(other, 50, 9, scene(1), ["ladder"])
+    with open_memory(tmp_path / "m.db") as memory:
+        see(memory, 0, 0, scene(0), ["cup"])
+        memory.merge(other.path)
+        (hit,) = memory.recall(text="ladder")
+        assert (hit.event.robot, memory.picture(hit.event.id)) == ("other", picture)

@@ -3,7 +3,12 @@ import time
 import numpy as np
 import pytest
 from camera_rig import SECOND, encoded, noisy, scene
-from input_rig import START, Rig, odometry, rosbags_message
+from input_rig import START, Rig, ns, odometry, rosbags_message
+from rosbags import typesys
+from rosbags.rosbag2 import Writer
+
+from sdrn_memory import Memory
+from sdrn_memory.cli.main import main
 
 CHANNELS = {"pose": {}, "camera": {}}
 SPEED = 0.5
@@ -109,4 +114,40 @@ def test_a_string_topic_puts_words_where_they_were_said(rig_for):
     said = (START + 6.05, "said", rosbags_message("std_msgs/String", data="spilt coffee"))
     rig = rig_for({"pose": {}, "said": {}}).play([said, *poses(np.arange(100) / 10)])
     (hit,) = rig.memory.recall(text="coffee")
+    assert hit.event.features["pose"][0] == pytest.approx(3, abs=0.5)
+
+
+@pytest.mark.parametrize("array", ["Detection2DArray", "Detection3DArray"])
+def test_detections_in_a_bag_become_words(tmp_path, array):
+    single = array.removesuffix("Array")
+    store = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
+    definitions = {  # Less the boxes and poses, which are not read.
+        "ObjectHypothesis": "string class_id\nfloat64 score",
+        "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis",
+        single: "std_msgs/Header header\nObjectHypothesisWithPose[] results\nstring id",
+        array: f"std_msgs/Header header\n{single}[] detections",
+    }
+    for name, text in definitions.items():
+        store.register(typesys.get_types_from_msg(text, f"vision_msgs/msg/{name}"))
+    scored, result, one, several = (store.types[f"vision_msgs/msg/{name}"] for name in definitions)
+    with Writer(tmp_path / "bag", version=9) as bag:
+        topics = [("/pose", "nav_msgs/msg/Odometry"), ("/seen", several.__msgtype__)]
+        connections = [bag.add_connection(*each, typestore=store) for each in topics]
+        for step, (seconds, _, pose) in enumerate(poses(np.arange(100) / 10)):
+            scores = {"potted_plant": 0.9, "dog": 0.2} if step == 60 else {}
+            found = [one(pose.header, [result(scored(*each))], "") for each in scores.items()]
+            for topic, message in zip(
+                connections, [pose, several(pose.header, found)], strict=True
+            ):
+                bag.write(topic, ns(seconds), store.serialize_cdr(message, topic.msgtype))
+    channels = "{pose: {topic: pose}, seen: {topic: seen}}"
+    (config := tmp_path / "c.yaml").write_text(
+        f"/**: {{ros__parameters: {{channels: {channels}}}}}"
+    )
+    output = tmp_path / "m.db"
+    assert not main(["learn", str(tmp_path / "bag"), "--config", str(config), "-o", str(output)])
+    with Memory.read(output) as memory:
+        (hit,) = memory.recall(text="where are the potted plants?")
+    assert hit.recognized
+    assert hit.event.words == ("potted_plant",)
     assert hit.event.features["pose"][0] == pytest.approx(3, abs=0.5)
