@@ -157,9 +157,9 @@ def _is_noise(points: Floats, step: float) -> bool:
     draws = np.random.default_rng(0).integers(count, size=(probes, size))
     nearest, shuffled = _neighbourhoods(points[draws, np.arange(size)], points, squares, 0)
     # Each is compared with the real point beside it, which cancels the slope of the density.
-    # That point lies where there is room, so for noise the mean is below 0.
+    # That point lies where there is room, so in few dimensions noise has a mean below 0.
     ratios = shuffled - _neighbourhoods(points[nearest], points, squares, 1)[1]
-    return bool(ratios.mean() <= ratios.std() / np.sqrt(probes))
+    return bool(ratios.mean() <= min(size / 2, 3) * ratios.std() / np.sqrt(probes))
 
 
 def _neighbourhoods(
