@@ -362,6 +362,7 @@ def test_rows_come_back_from_their_encoding_as_they_were(seed, sizes):
         * random.choice([1, 1e6, np.nan], (5, 1), p=[0.9, 0.02, 0.08])
         for size in sizes
     ]
+    parts = [np.rint(part * 50) / 256 if seed % 2 else part for part in parts]
     given = rows.no_rows(sum(sizes), 5)
     given[:, rows.ID], rows.features_of(given)[:] = range(5), np.hstack(parts)
     encoding = rows.encoding_for(given)

@@ -4,8 +4,10 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.errors import DamagedError
@@ -18,8 +20,10 @@ ID, EPISODE, CELL, START, END, COUNT, FIRST_SAMPLE, FEATURES = range(8)
 # Every row's words add up to this. It is not 0, so that a zeroed page fails the check.
 CHECK_SUM = 0x5344524E4D454D31
 
-_HALVES_IN_A_WORD = 4
-_LEAST_HALVES = 16
+_LEAST_NARROW = 16
+# What each byte stands for, in runs of one byte a value: a signed number of 256ths, or NaN.
+_BYTE_VALUES = np.arange(256, dtype=np.uint8).view(np.int8) / 256
+_BYTE_VALUES[128] = np.nan
 
 
 def no_rows(width: int, count: int = 0) -> Ints:
@@ -110,22 +114,24 @@ def verified(rows: Ints, what: str, salt: int = 0) -> Ints:
 
 
 class Encoding:
-    """How rows lie on disk: runs of features that half precision holds exactly take two bytes each.
+    """How rows lie on disk: runs of features that one or two bytes hold exactly take no more.
 
-    `edges` are int32: where each such run starts and stops, and then the number of features.
+    `edges` are int32: that number of bytes, where each such run starts and stops, and then the
+    number of features.
     """
 
     def __init__(self, edges: bytes) -> None:
-        cuts = [0, *np.frombuffer(edges, np.int32, len(edges) // 4).tolist()]
+        self._bytes, *cuts = np.frombuffer(edges, np.int32, len(edges) // 4).tolist() or [0]
+        cuts, in_a_word = [0, *cuts], 8 if self._bytes == 1 else 4
         if len(cuts) % 2 or cuts != sorted(cuts) or not 0 < cuts[-1] <= MAX_TOTAL_SIZE:
             raise DamagedError("its events have an impossible width")
         self.edges, self.width, self._salt = edges, cuts[-1], zlib.crc32(edges)
-        # Each run's words in RAM and on disk, and whether it is in half precision.
+        # Each run's words in RAM and on disk, and whether it is narrow.
         self._runs: list[tuple[slice, slice, bool]] = []
         self._words = 0
         for number, (start, stop) in enumerate(pairwise([0, *(FEATURES + c for c in cuts[1:])])):
-            words = (stop - start) // _HALVES_IN_A_WORD if number % 2 else stop - start
-            if number % 2 and (stop - start) % _HALVES_IN_A_WORD:
+            words = (stop - start) // in_a_word if number % 2 else stop - start
+            if number % 2 and (stop - start) % in_a_word:
                 raise DamagedError("its events have an impossible width")
             on_disk = slice(self._words, self._words + words)
             self._runs.append((slice(start, stop), on_disk, bool(number % 2)))
@@ -134,10 +140,10 @@ class Encoding:
     def encode(self, rows: Ints) -> Ints:
         """Sealed rows for the disk."""
         stored = np.empty((len(rows), self._words + 1), np.int64)
-        for in_ram, on_disk, halved in self._runs:
+        for in_ram, on_disk, narrow in self._runs:
             words = rows[:, in_ram]
-            if halved:
-                words = words.view(np.float64).astype(np.float16).view(np.int64)
+            if narrow:
+                words = _narrowed(words.view(np.float64), self._bytes).view(np.int64)
             stored[:, on_disk] = words
         return seal(stored, self._salt)
 
@@ -149,9 +155,9 @@ class Encoding:
         if len(self._runs) == 1:
             return stored
         rows = no_rows(self.width, len(stored))
-        for in_ram, on_disk, halved in self._runs:
-            if halved:
-                rows.view(np.float64)[:, in_ram] = stored[:, on_disk].view(np.float16)
+        for in_ram, on_disk, narrow in self._runs:
+            if narrow:
+                rows.view(np.float64)[:, in_ram] = _values(stored[:, on_disk], self._bytes)
             else:
                 rows[:, in_ram] = stored[:, on_disk]
         return rows
@@ -162,12 +168,26 @@ encoding = lru_cache(maxsize=64)(Encoding)
 
 def encoding_for(rows: Ints) -> Encoding:
     """The shortest encoding that loses nothing of the rows."""
-    edges = []
-    if width_of(rows) >= _LEAST_HALVES:
-        values = features_of(rows)
-        with np.errstate(over="ignore"):
-            exact = ((values.astype(np.float16) == values) | np.isnan(values)).all(axis=0)
-        for start, stop in np.flatnonzero(np.diff(exact, prepend=0, append=0)).reshape(-1, 2):
-            if stop - start >= _LEAST_HALVES:
-                edges += [start, stop - (stop - start) % _HALVES_IN_A_WORD]
-    return encoding(np.array([*edges, width_of(rows)], np.int32).tobytes())
+    values, best, most_saved = features_of(rows), [2], 0
+    for size in (2, 1) if width_of(rows) >= _LEAST_NARROW else ():
+        with np.errstate(over="ignore", invalid="ignore"):
+            exact = (_values(_narrowed(values, size), size) == values) | np.isnan(values)
+        edges, saved = [size], 0
+        flips = np.diff(exact.all(axis=0), prepend=0, append=0)
+        for start, stop in np.flatnonzero(flips).reshape(-1, 2):
+            if (length := stop - start - (stop - start) % (8 // size)) >= _LEAST_NARROW:
+                edges, saved = [*edges, start, start + length], saved + length * (8 - size)
+        if saved <= most_saved:
+            break
+        best, most_saved = edges, saved
+    return encoding(np.array([*best, width_of(rows)], np.int32).tobytes())
+
+
+def _narrowed(values: Floats, size: int) -> NDArray[Any]:
+    if size == 1:
+        return np.asarray(np.where(np.isnan(values), -128, values * 256), np.int8, "C")
+    return values.astype(np.float16)
+
+
+def _values(narrowed: NDArray[Any], size: int) -> NDArray[Any]:
+    return _BYTE_VALUES[narrowed.view(np.uint8)] if size == 1 else narrowed.view(np.float16)
