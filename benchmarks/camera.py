@@ -148,6 +148,7 @@ def size(data, folder):
         print(f"four seconds of hand-held video: {memory.info().events} events")
     added = np.diff(sizes, prepend=empty)
     print(f"kB added by each lap: {added // 1000}; tenth / first {added[-1] / added[0]:.2f}")
+    print(f"mean of the last five / first {added[5:].mean() / added[0]:.2f}")
 
 
 def speed(data, folder):
