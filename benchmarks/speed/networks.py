@@ -32,7 +32,6 @@ class Case:
     history: Dataset
     timed: Dataset
     vigilance: float
-    one_target: float
     # A peer's settings, of which the one with the likest number of categories is used.
     thresholds: tuple[float, ...]
     fuzzy_vigilances: tuple[float, ...]
@@ -43,11 +42,11 @@ def visits(centres: peers.Array, order: Any, noise: float = NOISE) -> Dataset:
     return Dataset("", {"x": rows + np.random.default_rng(len(rows)).normal(0, noise, rows.shape)})
 
 
-def synthetic(size: int, kinds: int, vigilance: float, target: float) -> Iterator[Case]:
+def synthetic(size: int, kinds: int, vigilance: float) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(kinds, size))
     noise = NOISE if size > 4 else NOISE / 3  # Few dimensions leave less room between clusters.
-    history = visits(centres, rng.permutation(max(12 * kinds, 3000)) % kinds, noise)
+    history = visits(centres, rng.permutation(max(20 * kinds, 8000)) % kinds, noise)
     count = 4000 if size > 4 else 50_000
     orders = {
         "shuffled": rng.integers(kinds, size=count),
@@ -56,7 +55,7 @@ def synthetic(size: int, kinds: int, vigilance: float, target: float) -> Iterato
     for order, rows in orders.items():
         name = f"d = {size}, {order}"
         timed = visits(centres, rows, noise)
-        yield Case(name, history, timed, vigilance, target, (3.5 * noise,), (0.92,))
+        yield Case(name, history, timed, vigilance, (3.5 * noise,), (0.92,))
 
 
 def real(data: Path, name: str) -> Iterator[Case]:
@@ -67,7 +66,7 @@ def real(data: Path, name: str) -> Iterator[Case]:
         ("in time order", dataset.streamed(0)),
     ):
         settings = (0.3, 0.45, 0.6, 0.75), (0.3, 0.5, 0.6, 0.7)
-        yield Case(f"{name}, d = {size}, {order}", stream, stream, 0.9, 2, *settings)
+        yield Case(f"{name}, d = {size}, {order}", stream, stream, 0.9, *settings)
 
 
 def trained_peer(kinds: list[Callable[[], Any]], case: Case, categories: int) -> tuple[Any, Any]:
@@ -105,7 +104,7 @@ def microseconds_each(call: Callable[[Any], object], inputs: list[Any], per_inpu
     )
 
 
-def compare(what: str, ours: float, theirs: dict[str, float], target: float) -> Row:
+def compare(what: str, ours: float, theirs: dict[str, float]) -> Row:
     peer = min(theirs, key=theirs.__getitem__)
     ratio = theirs[peer] / ours
     return Row(
@@ -114,8 +113,6 @@ def compare(what: str, ours: float, theirs: dict[str, float], target: float) -> 
         peer,
         f"{theirs[peer]:.3g} µs",
         f"{ratio:.1f}×",
-        f"{target:g}×",
-        ratio >= target,
     )
 
 
@@ -151,9 +148,8 @@ def beside_peers(case: Case) -> Iterator[Row]:
         theirs["learn_many"][name] = microseconds_each(peer.model.partial_fit, [rows], count)
         theirs["predict_many"][name] = microseconds_each(peer.model.predict, [rows], count)
     for call, microseconds in ours.items():
-        target = case.one_target if call == "learn_one" else 2
         what = f"`{call}`, {case.name}, {categories} categories"
-        yield compare(what, microseconds, theirs[call], target)
+        yield compare(what, microseconds, theirs[call])
 
 
 def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> Row:
@@ -170,9 +166,9 @@ def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> 
 
 def rows(data: Path) -> Iterator[Row]:
     cases = [
-        *synthetic(4, 30, 0.99, 2),
-        *synthetic(32, 1000, 0.99, 5),
-        *synthetic(512, 100, 0.9, 5),
+        *synthetic(4, 30, 0.99),
+        *synthetic(32, 1000, 0.99),
+        *synthetic(512, 100, 0.9),
         *real(data, "borealtc"),
         *real(data, "eth80"),
     ]

@@ -123,7 +123,7 @@ def _evidence(
     links = max(links, 1e-9)
     cut = max(math.sqrt(rule.chance_links * cells_a * cells_b / links), 0.5)
     if rule.is_noise:  # Along a single line, its graph is nearly cut anywhere.
-        cut = min(cut, max(1.0, (1 - flatness) * rule.few_links / links)) / (1 + flatness**2)
+        cut = min(cut, max(1.0, (1 - flatness) * rule.few_links / links)) / (1 + flatness**2 / 2)
     else:
         valley = max(valley, rule.least_valley)
     valley *= cut
