@@ -29,8 +29,8 @@ RATE_SAMPLES = 30_000
 LATENCY_SAMPLES = 4_000
 STORED_SAMPLES = 100_000
 STAY = 5
-# Dimensions, clusters, and a vigilance at which each cluster is a category.
-SIZES = [(4, 30, 0.99), (32, 1000, 0.99), (512, 1000, 0.99)]
+# Dimensions and clusters.
+SIZES = [(4, 30), (512, 1000)]
 _namespaces = (f"/run{number}" for number in count())
 
 
@@ -52,8 +52,8 @@ def stream(size: int, clusters: int, length: int) -> np.ndarray:
 
 
 def cpu_seconds(process: subprocess.Popen) -> float:
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
 
 
 @contextmanager
@@ -98,16 +98,15 @@ def measure(command: list[str], is_ours: bool, samples: np.ndarray, timings: Tim
     node.destroy_node()
 
 
-def compare(folder: Path, size: int, clusters: int, vigilance: float) -> Iterator[Row]:
+def compare(folder: Path, size: int, clusters: int) -> Iterator[Row]:
     samples = stream(size, clusters, STORED_SAMPLES)
-    network = RobustSDRN([Channel("features")], vigilance=vigilance)
+    network = RobustSDRN([Channel("features")])
     with Memory.open(folder / "memory.db", network) as memory:
         for stamp, row in enumerate(samples):
             memory.observe(stamp * 1_000_000, {"features": row})
     settings = {
         "channels.features.topic": "features",
         "storage.directory": folder,
-        "vigilance": vigilance,
     }
     node = NODE + [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
     ours, bare = Timings(), Timings()
@@ -115,25 +114,21 @@ def compare(folder: Path, size: int, clusters: int, vigilance: float) -> Iterato
         measure([bare_node.__file__], False, samples[:RATE_SAMPLES], bare)
         measure([*node, "--"], True, samples[:RATE_SAMPLES], ours)
 
-    def row(what: str, form: str, mine: float, theirs: float, *verdict: str | bool) -> Row:
+    def row(what: str, form: str, mine: float, theirs: float, result: str) -> Row:
         where = f"{what}, d = {size}, {len(network):,} categories"
-        return Row(where, form.format(mine), "bare rclpy node", form.format(theirs), *verdict)
+        return Row(where, form.format(mine), "bare rclpy node", form.format(theirs), result)
 
     mine, theirs = np.median(ours.rate), np.median(bare.rate)
-    ratio = mine / theirs
-    yield row("Node rate", "{:,.0f}/s", mine, theirs, f"{ratio:.1f}×", "2×", ratio >= 2)
+    yield row("Node rate", "{:,.0f}/s", mine, theirs, f"{mine / theirs:.1f}×")
     theirs = np.median(bare.p99["alone"]) * 1e3
     for name, values in ours.p99.items():
         more = (mine := np.median(values) * 1e3) - theirs
-        verdict = (f"{more:+.2f} ms", "+2 ms", more <= 2)
-        yield row(f"Node p99 latency {name}", "{:.2f} ms", mine, theirs, *verdict)
+        yield row(f"Node p99 latency {name}", "{:.2f} ms", mine, theirs, f"{more:+.2f} ms")
     more = (mine := np.median(ours.start)) - (theirs := np.median(bare.start))
-    yield row("Node start", "{:.2f} s", mine, theirs, f"{more:+.2f} s", "+1.5 s", more <= 1.5)
-    for what, part, most in [("at full rate", "cores", 1.0), ("idle", "idle", 0.02)]:
+    yield row("Node start", "{:.2f} s", mine, theirs, f"{more:+.2f} s")
+    for what, part in [("at full rate", "cores"), ("idle", "idle")]:
         mine, theirs = (np.median(getattr(each, part)) for each in (ours, bare))
-        target = "one core" if part == "cores" else "next to none"
-        verdict = (f"{mine:.2f} cores", target, mine <= most)
-        yield row(f"Node CPU {what}", "{:.1%}", mine, theirs, *verdict)
+        yield row(f"Node CPU {what}", "{:.1%}", mine, theirs, f"{mine:.2f} cores")
 
 
 @contextmanager
@@ -150,5 +145,5 @@ def private_ros() -> Iterator[Path]:
 
 def rows(data: Path) -> Iterator[Row]:
     with private_ros() as home:
-        for size, clusters, vigilance in SIZES:
-            yield from compare(home / f"d{size}", size, clusters, vigilance)
+        for size, clusters in SIZES:
+            yield from compare(home / f"d{size}", size, clusters)

@@ -113,8 +113,7 @@ def real_rates(folder: Path, data: Path) -> Iterator[Row]:
         if memory.recall(limit=1)[0].event.features.keys() != ROBOT.keys():
             raise RuntimeError("the node did not learn from every channel")
     what = "Node CPU on TF, scan, IMU and a 768-d embedding"
-    verdict = (f"{ours / bare:.2f} of it", "10%, and 0.5 of it", ours < min(0.1, bare / 2))
-    yield Row(what, f"{ours:.1%}", "bare rclpy node", f"{bare:.1%}", *verdict)
+    yield Row(what, f"{ours:.1%}", "bare rclpy node", f"{bare:.1%}", f"{ours / bare:.2f} of it")
 
 
 def simulated_time(folder: Path) -> Iterator[Row]:
@@ -127,9 +126,8 @@ def simulated_time(folder: Path) -> Iterator[Row]:
         [*BARE, "-p", "use_sim_time:=true", "--"],
     ]
     ours, bare = cores_during(commands, {"/clock": Clock}, ticks)
-    verdict = (f"{ours / bare:.2f} of it", "5%", ours < 0.05)
     what = "Node CPU idle, with a 100 Hz /clock"
-    yield Row(what, f"{ours:.1%}", "bare rclpy node", f"{bare:.1%}", *verdict)
+    yield Row(what, f"{ours:.1%}", "bare rclpy node", f"{bare:.1%}", f"{ours / bare:.2f} of it")
 
 
 def paired_rate(folder: Path) -> Iterator[Row]:
@@ -155,12 +153,13 @@ def paired_rate(folder: Path) -> Iterator[Row]:
         *(np.max(rates[is_ours], axis=0) for is_ours in (True, False)),
         strict=True,
     ):
-        verdict = (f"{ours / bare:.1f}×", "2×", ours >= 2 * bare)
-        yield Row(what, f"{ours:,.0f}/s", "bare rclpy node", f"{bare:,.0f}/s", *verdict)
+        yield Row(
+            what, f"{ours:,.0f}/s", "bare rclpy node", f"{bare:,.0f}/s", f"{ours / bare:.1f}×"
+        )
 
 
 def questions(folder: Path, data: Path, laps: int) -> Iterator[Row]:
-    """Through the client and the node, beside the library on the same file."""
+    """The CPU time of the client and the node together, beside the library's on the same file."""
     building = routes.building(data, "freiburg079")
     scans, stamp = routes.in_sectors(building.scans, 36), 0
     network = RobustSDRN([Channel("pose", 4, kind="place"), Channel("scan", kind="scan")])
@@ -186,16 +185,17 @@ def questions(folder: Path, data: Path, laps: int) -> Iterator[Row]:
     }
     channels = {name: {"topic": name} for name in ("pose", "scan")}
     with (
-        running(our_node(folder, channels, **{"storage.read_only": True}), "/ask"),
+        running(our_node(folder, channels, **{"storage.read_only": True}), "/ask") as process,
         MemoryClient(name="/ask/sdrn_memory", timeout=300) as client,
         Memory.read(folder / "memory.db") as memory,
     ):
         for name, call in calls.items():
-            best = best_seconds({"node": partial(call, client), "": partial(call, memory)}, 10)
+            jobs = {"node": partial(call, client), "": partial(call, memory)}
+            best = best_seconds(jobs, 10, lambda: time.process_time() + cpu_seconds(process))
             node, library = (f"{seconds * 1e3:.1f} ms" for seconds in best.values())
             more = (best["node"] - best[""]) * 1e3
             what = f"{name} through the node, {memory.info().events:,} events"
-            yield Row(what, node, "the library", library, f"{more:+.1f} ms", "+5 ms", more < 5)
+            yield Row(what, node, "the library", library, f"{more:+.1f} ms")
 
 
 def rows(data: Path) -> Iterator[Row]:

@@ -61,7 +61,7 @@ def _by_rclpy(kind: type, data: bytes) -> Any:
 
 def _definitions(type_name: str) -> dict[str, Any]:
     """The type's and those of its parts, as they are installed."""
-    lines, types = [], {}
+    lines, types = [], dict[str, Any]()
     for field, text in message_class(type_name).get_fields_and_field_types().items():
         (is_sequence, item, length), *_ = _FIELD_TYPE.findall(text)
         if item in ("wstring", "wchar", "long"):
