@@ -94,7 +94,7 @@ def test_reframe_moves_a_label_and_keeps_the_old_memory(robot, building):
 
 def test_markers_tile_each_place_where_the_robot_drove(robot, building):
     drive(robot, building, 0, 600)
-    places = set(robot.bench.client.categories())
+    places = {id for id, each in robot.bench.client.categories().items() if "pose" in each.centre}
 
     with robot.bench.listening(MarkerArray, "sdrn_memory/markers") as heard:
         wait_until(lambda: {id for _, id in scene(heard)} == places)
@@ -164,21 +164,28 @@ def test_changed_place_alert_tells_where_a_box_was_put_and_is_quiet_otherwise(ro
     with_box = [
         routes.with_disc(*each, box) for each in zip(poses, building.scans[start:stop], strict=True)
     ]
-    drive(robot, building, 0, start)
-    since = robot.stamp + 1
 
-    with example(bench, "changed_place_alert.py"), bench.listening(String, "alert") as alerts:
-        wait_until(lambda: bench.node.count_subscribers("sdrn_memory/change"))
-        bench.client.next_categories()
+    with (
+        example(bench, "changed_place_alert.py"),
+        bench.listening(String, "alert") as alerts,
+        bench.listening(msg.Change, "sdrn_memory/change") as published,
+    ):
+        wait_until(lambda: bench.node.count_subscribers("sdrn_memory/change") == 2)
+        for first in range(0, start, 10):
+            drive(robot, building, first, min(first + 10, start))
+        since = robot.stamp + 1
         robot.drive(poses, with_box)
         drive(robot, building, stop, stop + 5)
-        wait_until(lambda: alerts)
+        wait_until(lambda: published and nanoseconds(published[-1].header.stamp) >= since)
+        wait_until(lambda: len(alerts) == len(published))
 
     (change,) = bench.client.changes(since=since)
     assert math.dist(change.position[:2], box) < 0.5 and change.frame == "map"
     assert change.channel == "scan" and change.before.end < since
-    (alert,) = alerts
-    x, y = re.fullmatch(r".* looks different in scan, at (.*), (.*) in map", alert.data).groups()
+    # The recording is not known to be free of changes, but they are rare.
+    assert len(alerts) <= 0.01 * start
+    text = alerts[-1].data
+    x, y = re.fullmatch(r".* looks different in scan, at (.*), (.*) in map", text).groups()
     assert math.dist((float(x), float(y)), box) < 0.6
 
 

@@ -267,9 +267,9 @@ def test_a_failed_load_says_why_and_leaves_the_live_memory_alone(bench):
 
 
 def test_the_hierarchy_groups_neighbours_and_a_query_widens_to_the_group(bench):
-    xs = np.repeat([0, 4, 40, 44], 10)
+    xs = np.tile(np.repeat([0, 4, 40, 44], 10), 3)
     heard = bench.send(pose=[[x, 0] for x in xs], look=[LOOKS["dock"]] * len(xs))
-    ids = [each.category for each in heard[9::10]]
+    ids = [bench.client.resolve(each.category) for each in heard[-31::10]]
 
     hierarchy = bench.client.hierarchy(2)
     widened = bench.client.recall(categories=ids[:1], widen=True, group_count=2)

@@ -189,7 +189,7 @@ class LiveMemory:
         for subscription in self._subscriptions:
             channels = map(self._settings.channel, subscription.topic.channels)
             if subscription.topic.latched or any(each["hold"] for each in channels):
-                subscription.hear_again()
+                subscription.repeat(self._pump.reached)
         self._announce(cause)
         network = self.memory.network
         self._node.get_logger().info(

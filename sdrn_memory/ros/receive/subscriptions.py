@@ -1,11 +1,12 @@
 """One topic's subscription, which follows the graph: its name, its type and its QoS."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import QoSProfile
 
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.inputs import Topic
@@ -25,6 +26,7 @@ DESCRIBE_SECONDS = 2.0
 QUIET_NS = SECOND
 # At megabytes each, a full queue of them would take all of the RAM during a long merge.
 MOST_RAW_IMAGES = 128
+MOST_LATCHED = 1000
 
 
 class TopicSubscription:
@@ -44,6 +46,7 @@ class TopicSubscription:
         self._counts: list[int] = []
         self._next_description = 0.0
         self._lost_before = 0
+        self._heard = deque[tuple[Any, str]](maxlen=MOST_LATCHED if topic.latched else 1)
 
     @property
     def lost(self) -> int:
@@ -76,12 +79,10 @@ class TopicSubscription:
         if self._inbox:
             self._inbox.losses.expect(frozenset(bytes(each.endpoint_gid) for each in publishers))
 
-    def hear_again(self) -> None:
-        """Subscribe anew if that makes the publishers repeat their last messages."""
-        if self._request and self._request[-1] == DurabilityPolicy.TRANSIENT_LOCAL:
-            self.close()
-            self._counts = []
-            self.follow_graph()
+    def repeat(self, arrival: int) -> None:
+        """Feed the last message again, or on a latched topic all of them."""
+        for message, type_name in self._heard:
+            self._feed(self.topic.keys, message, type_name, arrival)
 
     def close(self) -> None:
         inbox, self._inbox, self._request = self._inbox, None, ()
@@ -121,7 +122,12 @@ class TopicSubscription:
     def _subscribe(self, profile: QoSProfile) -> None:
         message_type, decode = message_class(self._type), decoder(self._type)
         self.close()
-        keys, type_name, feed = self.topic.keys, self._type, self._feed
+        keys, type_name, feed, remember = (
+            self.topic.keys,
+            self._type,
+            self._feed,
+            self._heard.append,
+        )
         name = self._spellings[self.name]
         policies = qos.overrides(self._node, name, "subscription")
         depth = policies.pop("depth", 0) or self._depth
@@ -129,7 +135,11 @@ class TopicSubscription:
         if type_name == "sensor_msgs/Image":
             profile.depth = depth = min(depth, MOST_RAW_IMAGES)
         reader = Reader.create(self._node, message_type, name, profile, qos.overriding(policies))
-        self._inbox = Inbox(
-            reader, depth, lambda data, arrival: feed(keys, decode(data), type_name, arrival)
-        )
+
+        def deliver(data: bytes, arrival: int) -> None:
+            message = decode(data)
+            remember((message, type_name))
+            feed(keys, message, type_name, arrival)
+
+        self._inbox = Inbox(reader, depth, deliver)
         self._pump.add(self._inbox)
