@@ -66,7 +66,7 @@ def _read_sections(path: Path, strict: bool) -> dict[str, dict[str, Any]]:
         split = keys.index(_MARKER)
         name = "/" + "/".join(key.strip("/") for key in keys[:split])
         section, key = sections.setdefault(name, {}), ".".join(keys[split + 1 :])
-        if key in section:
+        if key in section and not is_foreign(key):  # ROS lets the later one win.
             raise ValueError(f"{where}: {key} is set twice")
         section[key] = _value(leaf, f"{where}: {key}", strict)
     if not sections:
