@@ -71,9 +71,7 @@ class Table:
         at, self._header = _find_header(rows)
         self.line = at + 1
         self.names = ["".join(filter(str.isprintable, _single_spaced(n))) for n in self._header]
-        self.units: list[str] = [
-            unit[1] if (unit := _UNIT.search(name)) else "" for name in self.names
-        ]
+        units = [unit[1] if (unit := _UNIT.search(name)) else "" for name in self.names]
         for column, name in enumerate(self.names):
             if not name or name in self.names[:column]:
                 if NUMBERED.fullmatch(name) or name.lower() in ("time", "label", "episode"):
@@ -82,9 +80,10 @@ class Table:
         self._start = at + 1 if any(self._header) else at
         below = rows[self._start] if self._start < len(rows) else []
         if _is_units_row(below):
-            given = (cell.strip("[]()") for cell in chain(below, [""] * len(self.units)))
-            self.units = [new or old for old, new in zip(self.units, given, strict=False)]
+            given = (cell.strip("[]()") for cell in chain(below, [""] * len(units)))
+            units = [new or old for old, new in zip(units, given, strict=False)]
             self._start += 1
+        self.units: list[str] = units
         self.top = [
             row
             for row in rows[self._start :]
