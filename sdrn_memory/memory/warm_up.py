@@ -3,7 +3,7 @@
 Unlike running a kernel, that holds the GIL. Each has one signature.
 """
 
-from sdrn_memory.memory.recall import index_kernels
+from sdrn_memory.memory.recall.index import kernels as index_kernels
 from sdrn_memory.memory.recall.scans import differences, matching
 from sdrn_memory.memory.recall.sequences import warping
 from sdrn_memory.networks.hierarchy import dendrogram

@@ -12,10 +12,10 @@ from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.checks import integer, number
 from sdrn_memory.core.limits import EARLIEST, LATEST
-from sdrn_memory.memory.recall import index
 from sdrn_memory.memory.recall.choice import Choice, Filter, edges_of
 from sdrn_memory.memory.recall.cue import point_size
-from sdrn_memory.memory.recall.index_search import Search, Target
+from sdrn_memory.memory.recall.index.runs import gaps, usable_runs
+from sdrn_memory.memory.recall.index.search import Search, Target
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage.rows import CELL, END, EPISODE, START, features_of
 
@@ -140,7 +140,7 @@ def _by_place(view: View, channel: Channel, centre: Any, radius: Any) -> Filter:
     # The index does not hold these kinds in their own units.
     if channel.kind in ("scan", "embedding"):
         return Filter(test)
-    runs, targets = index.runs(view), {channel.name: _in_own_units(channel, centre)}
+    runs, targets = usable_runs(view), {channel.name: _in_own_units(channel, centre)}
     firsts, squared = [run.first for run in runs], radius * radius
 
     @cache
@@ -158,7 +158,7 @@ def _by_place(view: View, channel: Channel, centre: Any, radius: Any) -> Filter:
 
     def edges() -> Ints:
         ids = Search(view, runs, targets).within(squared)
-        unindexed = edges_of(index.gaps(runs, LATEST - 1))
+        unindexed = edges_of(gaps(runs, LATEST - 1))
         return np.sort(np.concatenate([ids, ids + 1, unindexed]))
 
     return Filter(test, seek, edges)

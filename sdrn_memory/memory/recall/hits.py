@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
-from sdrn_memory.memory.recall import search
 from sdrn_memory.memory.recall.calibration import Measure, score
 from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import UNRELATED, Cue
+from sdrn_memory.memory.recall.index.nearest import nearest
 from sdrn_memory.memory.recall.scans.matching import mismatches
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Hit
@@ -31,7 +31,7 @@ def best_hits(
     measures = {channel.name: Measure(view, channel) for channel in cue.channels}
     bars = np.array([measure.bar for measure in measures.values()])
     has_scan = any(measure.experience.lidar for measure in measures.values())
-    rows, totals = search.nearest(view, cue, choice, max(page.stop, has_scan * _MATCHED_SCANS))
+    rows, totals = nearest(view, cue, choice, max(page.stop, has_scan * _MATCHED_SCANS))
     distances = cue.channel_distances(rows)
     for column, (name, measure) in enumerate(measures.items()):
         if lidar := measure.experience.lidar:

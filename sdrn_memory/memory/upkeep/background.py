@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from sdrn_memory.core.errors import DiskError
-from sdrn_memory.memory.recall import index
+from sdrn_memory.memory.recall.index import runs as index
 from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.storage import index_tables
 from sdrn_memory.memory.storage.worker import Worker

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.memory.recall import search
 from sdrn_memory.memory.recall.calibration import first_id
 from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import Cue
+from sdrn_memory.memory.recall.index.nearest import nearest
 from sdrn_memory.memory.recall.places.evidence import Evidence
 from sdrn_memory.memory.recall.places.trail import last_id, trail, values_of
 from sdrn_memory.memory.recall.view import View
@@ -102,7 +102,7 @@ def _step(view: View, names: Sequence[str], rows: Ints, belief: _Belief) -> _Bel
     if evidences:
         horizon = _just_past(rows, list(evidences.values()))
         cue = Cue(view, {name: evidence.cue[None] for name, evidence in evidences.items()}, map_id)
-        proposed = search.nearest(view, cue, Choice().before(horizon), _PROPOSED)[0][:, ID]
+        proposed = nearest(view, cue, Choice().before(horizon), _PROPOSED)[0][:, ID]
     ids = np.union1d(moved, proposed)
     candidates = view.these(ids[(ids >= 0) & (ids < min(horizon, rows[-1, ID]))])
     if not len(candidates):

@@ -1,6 +1,6 @@
 """The index for recall by cue, which lives in the file.
 
-Consecutive events form a run. A run has a tree (see `index_tree.py`) for each channel, and one for
+Consecutive events form a run. A run has a tree (see `tree.py`) for each channel, and one for
 all that are not embeddings. New events form small runs, which merge into larger ones.
 """
 
@@ -13,9 +13,8 @@ from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.core.limits import MAX_CHANNELS
-from sdrn_memory.memory.recall import index_tree
 from sdrn_memory.memory.recall.cue import point_scales, point_size, points
-from sdrn_memory.memory.recall.index_tree import FAR, Singles
+from sdrn_memory.memory.recall.index.tree import FAR, WIDE, Singles, build_tree, code_words
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.recording.columns import Columns
 from sdrn_memory.memory.storage import blocks, index_tables
@@ -31,7 +30,7 @@ _MOST_RUN_EVENTS = 1 << 16
 _MOST_RUN_VALUES = 1 << 24
 
 
-def runs(view: View) -> list[Run]:
+def usable_runs(view: View) -> list[Run]:
     """The runs that were built for the channels as they are now, oldest events first."""
     stored = index_tables.runs(view.db)
     kinds = {width: _kinds(view.columns, width) for width in {run.width for run in stored}}
@@ -64,9 +63,9 @@ def next_run(view: View, upto: int, most_bytes: float | None = None) -> Run | No
         return None
     most = min(_MOST_RUN_EVENTS, _MOST_RUN_VALUES // sum(sizes))
     if most_bytes is not None:
-        event_bytes = sum(8 * index_tree.code_words(size) + 24 + size // 4 for size in sizes)
+        event_bytes = sum(8 * code_words(size) + 24 + size // 4 for size in sizes)
         most = min(most, max(int(most_bytes // event_bytes), _LEAST_RUN_EVENTS))
-    stored, most_blocks = runs(view), -(-most // blocks.events_per_block(view.width))
+    stored, most_blocks = usable_runs(view), -(-most // blocks.events_per_block(view.width))
     for first, limit in gaps(stored, view.last_saved):
         if first > upto:
             break
@@ -137,13 +136,13 @@ def _tree(parts: list[_Coordinates], start: int, ids: Ints) -> tuple[Ints, Ints,
             ranks = np.unique(column, return_inverse=True)[1]
             groups = np.unique(groups * len(members) + ranks, return_inverse=True)[1]
     joined = values[0] if len(values) == 1 else np.hstack(values)
-    return index_tree.build(
+    return build_tree(
         joined if len(members) == len(ids) else joined[members],
         groups,
         ids[members],
         np.concatenate([part.origin for part in parts]),
         np.concatenate([part.scales for part in parts]),
-        coarse=parts[0].channel.kind == "embedding" and joined.shape[1] >= index_tree.WIDE,
+        coarse=parts[0].channel.kind == "embedding" and joined.shape[1] >= WIDE,
     )
 
 

@@ -53,7 +53,7 @@ def code_words(size: int) -> int:
     return -(-size // (16 if size >= WIDE else 8))
 
 
-def build(
+def build_tree(
     points: Singles, groups: Ints, ids: Ints, origin: Floats, scales: Floats, *, coarse: bool
 ) -> tuple[Ints, Ints, Ints]:
     """A header, the leaves and their lengths, for points in the tree's coordinates by rising id.

@@ -9,12 +9,12 @@ import numpy as np
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.errors import DamagedError
-from sdrn_memory.memory.recall import index, index_tree
 from sdrn_memory.memory.recall.cache import Cache
 from sdrn_memory.memory.recall.choice import ALL_IDS
 from sdrn_memory.memory.recall.cue import point_size
-from sdrn_memory.memory.recall.index_kernels import aim, rank_leaves, scan_leaves, select_members
-from sdrn_memory.memory.recall.index_tree import WIDE, Singles, Tree
+from sdrn_memory.memory.recall.index.kernels import aim, rank_leaves, scan_leaves, select_members
+from sdrn_memory.memory.recall.index.runs import trees
+from sdrn_memory.memory.recall.index.tree import WIDE, Singles, Tree, code_words, unpacked
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage import index_tables
 from sdrn_memory.memory.storage.index_tables import Run
@@ -81,7 +81,7 @@ class _Probe:
         """The selected members of some leaves, their distances, and each leaf's least."""
         words, tree = words_of(blobs, "index leaves").ravel(), self._tree
         lengths = np.array([len(blob) // 8 for blob in blobs], np.int64)
-        record_words = 1 + index_tree.code_words(len(tree.origin))
+        record_words = 1 + code_words(len(tree.origin))
         ids = np.empty(len(words) // record_words, np.int64)
         distances, least = np.empty(len(ids), np.float32), np.empty(len(leaves), np.float32)
         cue, weights, penalties = self._vectors[:3]
@@ -183,7 +183,7 @@ class Search:
         stored = {run.id for run in index_tables.runs(self._view.db)}
         self._cache.drop(lambda key: key[0] not in stored)
         (blob,) = index_tables.nodes(self._view.db, [node])
-        return index_tree.unpacked(blob, len(target.point))
+        return unpacked(blob, len(target.point))
 
 
 def _plan(
@@ -192,7 +192,7 @@ def _plan(
     """For a run of that width: the tree, its target, and the penalty for channels that it lacks."""
     known = {name for name in targets if view.columns.slices[name].stop <= width}
     penalty = sum(float(targets[name].penalties.sum()) for name in targets.keys() - known)
-    for number, channels in index.trees(view.columns, width).items():
+    for number, channels in trees(view.columns, width).items():
         if known and known <= {channel.name for channel in channels}:
             parts = [targets.get(channel.name) or _ignored(channel) for channel in channels]
             return number, Target(*map(np.concatenate, zip(*parts, strict=True))), penalty

@@ -1,4 +1,4 @@
-"""The loops that search the index, whose layout is in `index_tree.py`.
+"""The loops that search the index, whose layout is in `tree.py`.
 
 A distance is Σ ((coordinate − cue)·weight)², with `penalty` for each absent value.
 """
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.jit import bind, inline_kernel, lean_kernel, sum_kernel
-from sdrn_memory.memory.recall.index_tree import FAR, WIDE, Singles
+from sdrn_memory.memory.recall.index.tree import FAR, WIDE, Singles
 from sdrn_memory.memory.storage.rows import CHECK_SUM
 
 

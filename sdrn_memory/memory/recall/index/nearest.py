@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.memory.recall import index
 from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import UNRELATED, Cue
 from sdrn_memory.memory.recall.filters import in_map, outside_map
-from sdrn_memory.memory.recall.index_search import Search, Target
+from sdrn_memory.memory.recall.index.runs import gaps, usable_runs
+from sdrn_memory.memory.recall.index.search import Search, Target
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage import blocks
 from sdrn_memory.memory.storage.index_tables import Run
@@ -40,7 +40,7 @@ def _nearest(view: View, cue: Cue, names: list[str], choice: Choice, count: int)
 
     Each embedding has trees of its own. Their results combine by Fagin's threshold algorithm.
     """
-    runs = index.runs(view)
+    runs = usable_runs(view)
     recent = _best(view, cue, map(choice.passing, _unindexed(view, runs, choice)), count)
     if not runs:
         return recent
@@ -92,7 +92,7 @@ def _merged(first: Found, second: Found, count: int) -> Found:
 
 def _unindexed(view: View, runs: list[Run], choice: Choice) -> Iterator[Ints]:
     yield from view.recent
-    for first, last in index.gaps(runs, view.last_saved):
+    for first, last in gaps(runs, view.last_saved):
         if last - first < blocks.blocks_per_span(view.width) * blocks.events_per_block(view.width):
             yield _tail(view, first, last)
             continue

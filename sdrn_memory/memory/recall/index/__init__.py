@@ -1,0 +1,1 @@
+"""The index of events by their values, and the search for those nearest to a cue."""
