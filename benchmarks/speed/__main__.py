@@ -23,7 +23,7 @@ PARTS = [
 
 def print_rows(part: str, data: Path) -> None:
     for row in import_module(f"{__package__}.{part}").rows(data):
-        print("|", " | ".join(astuple(row)[:5]), "|", flush=True)
+        print("|", " | ".join(astuple(row)), "|", flush=True)
 
 
 def main() -> None:

@@ -14,8 +14,6 @@ class Row:
     peer: str
     theirs: str
     result: str
-    target: str = ""
-    met: bool = True
 
 
 def best_seconds(

@@ -17,8 +17,6 @@ from sdrn_memory.networks.hierarchy import dendrogram
 Batch = dict[str, NDArray[np.float64]]
 Job = Callable[[], object]
 
-MOST_GROWTH = 20
-
 
 def stream(categories: int, samples: int, size: int) -> Batch:
     """Tight clusters on a grid in the first two dimensions, each seen at least once."""
@@ -68,8 +66,6 @@ def growth(what: str, usual: Job, tenfold: Job) -> Row:
         peer="a tenth of that size",
         theirs=f"{seconds['usual']:.3g} s",
         result=f"{ratio:.1f}× the time",
-        target=f"at most {MOST_GROWTH}×",
-        met=ratio <= MOST_GROWTH,
     )
 
 

@@ -5,6 +5,9 @@ import sys
 
 import pytest
 from camera_rig import open_memory, scene, see
+
+pytest.importorskip("mcp", reason="needs the mcp extra")
+
 from mcp import Client, StdioServerParameters
 
 from sdrn_memory import Memory
