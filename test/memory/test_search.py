@@ -12,6 +12,8 @@ from memory_rig import SECOND, feed
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.memory import Memory
 from sdrn_memory.memory.recall.choice import Choice, Filter, edges_of
+from sdrn_memory.memory.recall.index import leaves
+from sdrn_memory.memory.recall.index.kernels import select_members
 from sdrn_memory.networks import SDRN, Channel
 
 EVENTS = 4000
@@ -166,6 +168,26 @@ def test_a_damaged_node_is_noticed_when_it_is_read(path, nodes):
             db.execute(f"UPDATE index_nodes SET data = zeroblob(length(data)) WHERE {nodes}")
         with pytest.raises(DamagedError, match="index"):
             memory.recall({"pose": [5e6, 5e6]})
+
+
+@pytest.mark.parametrize("room", [1, 20_000])
+def test_answers_are_the_same_when_the_leaves_outgrow_their_room(indexed, monkeypatch, room):
+    memory, _ = indexed
+    memory.flush()
+    cues = [{name: each[name]} for each in draw(2, 3) for name in ("pose", "look")] * 2
+    expected = [ids(memory.recall(cue)) for cue in cues]
+    monkeypatch.setattr(leaves, "_MOST_WORDS", room)
+    with Memory.read(memory.path) as reader:
+        assert [ids(reader.recall(cue)) for cue in cues] == expected
+
+
+@given(st.sets(st.integers(0, 60)), st.sets(st.integers(0, 60)))
+def test_members_are_selected_among_ids_with_gaps(stored, wanted):
+    members, edges = np.array(sorted(stored), np.int64), edges_of((i, i) for i in wanted)
+    selected, distances = np.zeros(len(members), bool), np.ones(7, np.float32)
+    select_members(edges, members, (members // 10).astype(np.int32), selected, distances)
+    assert set(members[selected]) == stored & wanted
+    assert set(np.flatnonzero(distances == 0)) == {i // 10 for i in stored & wanted}
 
 
 @given(st.lists(st.sets(st.integers(0, 30)), min_size=1, max_size=3))

@@ -121,7 +121,7 @@ class View:
             yield from filter(len, parts)
             return
         waiting = [choice.passing(part) for part in self.recent]
-        saved = blocks.spans_by_time(self.db, self.width, self.last_saved, choice.seek)
+        saved = blocks.spans_by_time(self.db, self.width, choice.seek(self.last_saved), choice.seek)
         for span in chain(saved, [Span(0, -1, -LATEST - 1, -LATEST - 1)]):
             # No event that is still unread is later than this span's end, or as late and newer.
             ready = [

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.jit import bind, inline_kernel, lean_kernel, sum_kernel
 from sdrn_memory.memory.recall.index.tree import FAR, WIDE, Singles
-from sdrn_memory.memory.storage.rows import CHECK_SUM
 
 
 @lean_kernel
@@ -40,8 +39,10 @@ def rank_leaves(
     centres: Any, steps: Singles, cue: Singles, weights: Singles, penalties: Singles,
     distances: Singles,
 ) -> None:  # fmt: skip
-    """The distance of each centre; infinite if it has no value that counts."""
+    """The distance of each centre; infinite if it was so before, or has no value that counts."""
     for leaf in range(len(centres)):
+        if distances[leaf] == np.inf:
+            continue
         centre, step, total, lacking = centres[leaf], steps[leaf], np.float32(0), np.float32(0)
         for j in range(len(centre)):
             difference = (step * np.float32(centre[j]) - cue[j]) * weights[j]
@@ -55,20 +56,21 @@ def rank_leaves(
 
 @lean_kernel
 def select_members(
-    edges: Ints, ids: Ints, leaves: NDArray[np.int32], selected: Mask, has_any: Mask
+    edges: Ints, ids: Ints, leaves: NDArray[np.int32], selected: Mask, distances: Singles
 ) -> None:
-    """Mark the ids that are in a set, given by its edges, and the leaves that have one."""
+    """Mark the ids that are in a set, given by its edges, and zero their leaves' distances."""
     position = 0
     for edge in range(0, len(edges), 2):
-        stop, stride = position, 1
-        while stop < len(ids) and ids[stop] < edges[edge]:  # A galloping search.
-            position, stop, stride = stop + 1, stop + stride, 2 * stride
-        stop = min(stop, len(ids))
+        if position == len(ids):
+            break
+        # The edge is this far on if the ids are consecutive, and else nearer.
+        stop = position + min(max(edges[edge] - ids[position], 0), len(ids) - position)
+        middle = stop - 1
         while position < stop:
-            middle = (position + stop) // 2
             position, stop = (middle + 1, stop) if ids[middle] < edges[edge] else (position, middle)
+            middle = (position + stop) // 2
         while position < len(ids) and ids[position] < edges[edge + 1]:
-            selected[position] = has_any[leaves[position]] = True
+            selected[position], distances[leaves[position]] = True, 0
             position += 1
 
 
@@ -96,41 +98,53 @@ def _distance(offsets: Singles, weights: Singles, codes: NDArray[np.uint8], step
 
 @lean_kernel
 def scan_leaves(
-    words: Ints, lengths: Ints, record_words: int, centres: Singles, ids: Ints,
-    selected: Mask, cue: Singles, weights: Singles, penalties: Singles, scratch: Singles,
-    found: Ints, distances: Singles, least: Singles,
+    leaves: Ints, first_leaf: int, starts: Ints, words: Ints, record_words: int,
+    centres: NDArray[np.int8], centre_steps: Singles, ids: Ints, selected: Mask,
+    vectors: Singles, base: np.float32, found: Ints, distances: Singles, least: Singles,
+    count: int,
 ) -> int:  # fmt: skip
-    """The ids and distances of the selected members of some leaves, and each leaf's least.
+    """Append the ids and distances of the selected members of some leaves; set each leaf's least.
 
-    Gives their number, or -1 if a leaf is damaged. An empty `selected` selects all.
+    This tree's leaves are numbered from `first_leaf`, and others are passed over. A leaf lies in
+    `words` at its start, after its length. `centres` are the bytes of the tree's. `vectors` are
+    the cue, the weights, the penalties and two of scratch. An empty `selected` selects all.
+    Gives the new count, or -1 if a leaf is damaged.
     """
-    offsets, present = scratch[0], scratch[1]
-    count = start = 0
-    for number in range(len(lengths)):
-        leaf, centre = words[start : start + lengths[number]], centres[number]
-        start, check, penalty = start + lengths[number], 0, np.float32(0)
-        for i in range(len(leaf)):
-            check += leaf[i]
-        if check != CHECK_SUM or len(leaf) % record_words != 1:
+    cue, weights, penalties = vectors[0], vectors[1], vectors[2]
+    offsets, present = vectors[3], vectors[4]
+    for number in range(len(leaves)):
+        own = leaves[number] - first_leaf
+        if not 0 <= own < len(centres):
+            continue
+        start, penalty, nearest = starts[number], np.float32(0), np.float32(np.inf)
+        leaf, centre = words[start + 1 : start + 1 + words[start]], centres[own]
+        if len(leaf) % record_words != 1:
             return -1
-        for j in range(len(centre)):
-            absent = np.isnan(centre[j])
-            present[j] = 0 if absent else weights[j]
-            offsets[j] = 0 if absent else (centre[j] - cue[j]) * weights[j]
-            if absent:
-                penalty += penalties[j]
+        if len(centre) == len(cue):
+            step = centre_steps[own]
+            for j in range(len(cue)):
+                offsets[j] = (step * np.float32(centre[j]) - cue[j]) * weights[j]
+            scales = weights
+        else:
+            values, scales = centre.view(np.float32), present
+            for j in range(len(cue)):
+                absent = np.isnan(values[j])
+                present[j] = 0 if absent else weights[j]
+                offsets[j] = 0 if absent else (values[j] - cue[j]) * weights[j]
+                if absent:
+                    penalty += penalties[j]
         steps, positions = leaf.view(np.float32), leaf.view(np.int32)
-        least[number] = np.inf
         for first in range(0, len(leaf) - 1, record_words):
             position = positions[2 * first + 1]
             if not 0 <= position < len(ids):
                 return -1
             if not len(selected) or selected[position]:
                 codes = leaf[first + 1 :].view(np.uint8)
-                distance = penalty + _distance(offsets, present, codes, steps[2 * first])
+                distance = penalty + _distance(offsets, scales, codes, steps[2 * first]) + base
                 found[count], distances[count] = ids[position], distance
-                least[number] = min(least[number], distance)
+                nearest = min(nearest, distance)
                 count += 1
+        least[number] = nearest
     return count
 
 
@@ -141,9 +155,9 @@ def warm_up() -> None:
     bind(aim, floats, floats, floats, floats, vector, vector)
     for centres in (matrix, matrix.astype(np.int8)):
         bind(rank_leaves, centres, vector, vector, vector, vector, vector)
-    bind(select_members, ints, ints, np.zeros(1, np.int32), mask, mask)
+    bind(select_members, ints, ints, np.zeros(1, np.int32), mask, vector)
     bind(
         scan_leaves,
-        ints, ints, 0, matrix, ints, mask,
-        vector, vector, vector, matrix, ints, vector, vector,
+        ints, 0, ints, ints, 0, matrix.astype(np.int8), vector, ints, mask,
+        matrix, np.float32(0), ints, vector, vector, 0,
     )  # fmt: skip

@@ -13,22 +13,23 @@ from sdrn_memory.memory.recall.cache import Cache
 from sdrn_memory.memory.recall.choice import ALL_IDS
 from sdrn_memory.memory.recall.cue import point_size
 from sdrn_memory.memory.recall.index.kernels import aim, rank_leaves, scan_leaves, select_members
+from sdrn_memory.memory.recall.index.leaves import Leaves
 from sdrn_memory.memory.recall.index.runs import trees
 from sdrn_memory.memory.recall.index.tree import WIDE, Singles, Tree, code_words, unpacked
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage import index_tables
 from sdrn_memory.memory.storage.index_tables import Run
-from sdrn_memory.memory.storage.rows import words_of
 
 _HEADER_CACHE_BYTES = 64 << 20
-_LEAF_CACHE_BYTES = 48 << 20
 # In many dimensions a radius rules little out. Then a search ends once it has read this many times
 # as many leaves as it took to find the best events; but of n leaves at least about √n.
 _PATIENCE = 3
 _LEAST_LEAVES, _LEAST_PER_ROOT, _LEAST_EVENTS = 40, 1.3, 600
-_ENTRY_BYTES = 150
 _ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
 _EVERY_MEMBER = np.zeros(0, np.bool_)
+
+# The selected members of some leaves, their distances, and each leaf's least.
+_Scanned = tuple[Ints, Singles, Singles]
 
 
 class Target(NamedTuple):
@@ -39,60 +40,37 @@ class Target(NamedTuple):
     penalties: Floats
 
 
-class _Leaves:
-    """The leaves that were read lately. When they fill their room, it starts empty again."""
-
-    def __init__(self) -> None:
-        self._kept: dict[int, bytes] = {}
-        self._bytes = 0
-
-    def get(self, view: View, nodes: list[int]) -> list[bytes]:
-        kept = self._kept
-        if missing := [node for node in nodes if node not in kept]:
-            blobs = index_tables.nodes(view.db, missing)
-            kept.update(zip(missing, blobs, strict=True))
-            self._bytes += sum(map(len, blobs)) + _ENTRY_BYTES * len(blobs)
-            if self._bytes > _LEAF_CACHE_BYTES:
-                self._kept, self._bytes = {}, 0
-        return [kept[node] for node in nodes]
-
-
 class _Probe:
-    """One run's tree, ranked for a cue.
+    """One run's tree, whose leaves a search numbers from `first`."""
 
-    `keys` are the distances of the leaves' centres, and `bounds` the least that a member may have.
-    """
+    def __init__(self, node: int, tree: Tree, first: int, penalty: float) -> None:
+        self.node, self._tree, self.first, self._penalty = node, tree, first, np.float32(penalty)
+        self._vectors = np.empty((5, len(tree.origin)), np.float32)
+        self._selected = _EVERY_MEMBER
 
-    def __init__(self, node: int, tree: Tree, target: Target, penalty: float, edges: Ints) -> None:
-        self.node, self._tree, self.penalty = node, tree, np.float32(penalty)
-        self._vectors = cue, weights, penalties, _, _ = np.empty((5, len(tree.origin)), np.float32)
+    def rank(self, target: Target, edges: Ints) -> tuple[Singles, Singles]:
+        """The distances of the leaves' centres, and their radii. No `edges` select every member."""
+        tree, keys = self._tree, np.zeros(len(self._tree.radii), np.float32)
+        cue, weights, penalties = self._vectors[0], self._vectors[1], self._vectors[2]
         penalties[:] = target.penalties
         stretch = aim(target.point, target.scales, tree.origin, tree.scales, cue, weights)
-        self.keys = np.empty(len(tree.radii), np.float32)
-        rank_leaves(tree.centres, tree.steps, cue, weights, penalties, self.keys)
-        self._selected = _EVERY_MEMBER
         if len(edges):
-            self._selected, has_any = (np.zeros(len(a), np.bool_) for a in (tree.ids, tree.radii))
-            select_members(edges, tree.ids, tree.leaves, self._selected, has_any)
-            self.keys[~has_any] = np.inf
-        self.radii = tree.radii * np.float32(stretch)
+            self._selected, keys[:] = np.zeros(len(tree.ids), np.bool_), np.inf
+            select_members(edges, tree.ids, tree.leaves, self._selected, keys)
+        rank_leaves(tree.centres, tree.steps, cue, weights, penalties, keys)
+        return keys + self._penalty, tree.radii * np.float32(stretch)
 
-    def scan(self, leaves: Ints, blobs: list[bytes]) -> tuple[Ints, Singles, Singles]:
-        """The selected members of some leaves, their distances, and each leaf's least."""
-        words, tree = words_of(blobs, "index leaves").ravel(), self._tree
-        lengths = np.array([len(blob) // 8 for blob in blobs], np.int64)
-        record_words = 1 + code_words(len(tree.origin))
-        ids = np.empty(len(words) // record_words, np.int64)
-        distances, least = np.empty(len(ids), np.float32), np.empty(len(leaves), np.float32)
-        cue, weights, penalties = self._vectors[:3]
-        centres = np.multiply(tree.centres[leaves], tree.steps[leaves, None], dtype=np.float32)
+    def scan(self, leaves: Ints, starts: Ints, words: Ints, scanned: _Scanned, count: int) -> int:
+        """Add the members of this tree's leaves to the `count` scanned, and give the new count."""
+        tree = self._tree
         count = scan_leaves(
-            words, lengths, record_words, centres, tree.ids, self._selected,
-            cue, weights, penalties, self._vectors[3:], ids, distances, least,
+            leaves, self.first, starts, words, 1 + code_words(len(tree.origin)),
+            tree.centres.view(np.int8), tree.steps, tree.ids, self._selected,
+            self._vectors, self._penalty, *scanned, count,
         )  # fmt: skip
         if count < 0:
             raise DamagedError("its index leaves fail their check")
-        return ids[:count], distances[:count] + self.penalty, least + self.penalty
+        return count
 
 
 class Search:
@@ -108,6 +86,7 @@ class Search:
         self._cache: Cache[Tree] = view.derived("index", partial(Cache, _HEADER_CACHE_BYTES))
         self._cache.next_round()
         plans = {width: _plan(view, width, targets) for width in {run.width for run in runs}}
+        ranked, leaves = [(np.empty(0, np.float32),) * 2], 0
         for run in reversed(runs):
             first, stop = edges.searchsorted((run.first, run.last), "right").tolist()
             if (plan := plans[run.width]) and (first < stop or first % 2):
@@ -115,13 +94,15 @@ class Search:
                 node = index_tables.node_id(run.id, number)
                 tree = self._cache.get((run.id, number), partial(self._header, node, target))
                 within = edges[first - first % 2 : stop + stop % 2] if first < stop else edges[:0]
-                self._probes.append(_Probe(node, tree, target, penalty, within))
+                self._probes.append(probe := _Probe(node, tree, leaves, penalty))
+                ranked.append(probe.rank(target, within))
+                leaves += len(tree.radii)
         self._is_wide = sum(len(target.point) for target in targets.values()) >= WIDE
-        nothing = np.empty(0, np.float32)
-        self._starts = np.cumsum([0, *(len(probe.keys) for probe in self._probes)])
-        self._keys = np.concatenate([nothing, *(p.keys + p.penalty for p in self._probes)])
-        self._radii = np.concatenate([nothing, *(probe.radii for probe in self._probes)])
-        self._bounds = (np.sqrt(self._keys) * (1 - _ROUNDING) - self._radii).clip(0) ** 2
+        self._firsts = np.array([probe.first for probe in self._probes], np.int64)
+        self._nodes = np.array([probe.node + 1 - probe.first for probe in self._probes], np.int64)
+        self._keys, self._radii = map(np.concatenate, zip(*ranked, strict=True))
+        # The least distance that a member of each leaf may have.
+        self._bounds = np.maximum(np.sqrt(self._keys) * (1 - _ROUNDING) - self._radii, 0) ** 2
 
     def nearest(self, count: int, spare: int) -> tuple[Ints, float]:
         """The nearest `count + spare` events, and the distance of the last; inf if that is all."""
@@ -164,20 +145,16 @@ class Search:
         error = self._radii[leaves].max() * (1 if self._is_wide else np.sqrt(WIDE) / 255)
         return np.sort(ids[distances <= (np.sqrt(distance) + error) ** 2 * (1 + _ROUNDING)])
 
-    def _scan(self, leaves: Ints) -> tuple[Ints, Singles, Singles]:
-        order = leaves.argsort()
-        rising = leaves[order]
-        cuts, starts = rising.searchsorted(self._starts).tolist(), self._starts.tolist()
-        shares = [
-            (probe, rising[first:stop] - start, first, stop)
-            for probe, start, first, stop in zip(self._probes, starts, cuts, cuts[1:], strict=False)
-            if first < stop
-        ]
-        nodes = [probe.node + 1 + leaf for probe, own, _, _ in shares for leaf in own.tolist()]
-        blobs = self._view.derived("leaves", _Leaves).get(self._view, nodes)
-        scanned = [probe.scan(own, blobs[first:stop]) for probe, own, first, stop in shares]
-        ids, distances, least = map(np.concatenate, zip(*scanned, strict=True))
-        return ids, distances, least[order.argsort()]
+    def _scan(self, leaves: Ints) -> _Scanned:
+        owners = self._firsts.searchsorted(leaves, "right") - 1
+        nodes = (self._nodes[owners] + leaves).tolist()
+        words, starts = self._view.derived("leaves", Leaves).get(self._view, nodes)
+        room, count = int(words[starts].sum()) // 2, 0  # A member has two words or more.
+        ids, distances = np.empty(room, np.int64), np.empty(room, np.float32)
+        least = np.empty(len(leaves), np.float32)
+        for owner in set(owners.tolist()):
+            count = self._probes[owner].scan(leaves, starts, words, (ids, distances, least), count)
+        return ids[:count], distances[:count], least
 
     def _header(self, node: int, target: Target) -> Tree:
         stored = {run.id for run in index_tables.runs(self._view.db)}
