@@ -7,7 +7,7 @@ import command_rig
 import pytest
 from command_rig import SECOND, START
 
-from sdrn_memory import Memory
+from sdrn_memory import Channel, Memory, RobustSDRN
 
 
 @pytest.fixture
@@ -80,6 +80,16 @@ def test_reframe_moves_a_label_with_its_map(commands, path):
     (found,) = commands.json("query", path, "--locate", "kitchen")
     assert [*found["position"], found["heading"]] == pytest.approx([-5, 20, 0, 1.57], abs=1)
     assert len(commands.json("snapshots", path)) == 1
+
+
+def test_positions_are_found_in_the_map_that_the_present_one_was_laid_over(commands, tmp_path):
+    path = tmp_path / "odom.db"
+    with Memory.open(path, RobustSDRN([Channel("pose", kind="place")])) as memory:
+        for boot in range(2):
+            memory.begin_map("odom")
+            memory.observe(boot * 10**9, {"pose": [5.0 * boot, 0.0]})
+    commands.text("reframe", path, "--x", -5, "--onto", 0)
+    assert len(commands.json("query", path, "--near", "pose=0,0", "--radius", 1)) == 2
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,26 @@ def test_a_simulation_that_the_node_lived_through_is_refused(tmp_path, learner):
     assert "already holds the samples" in learner.run(bag, "--append", code=1)
 
 
+def test_a_robot_that_has_since_been_named_does_not_learn_its_past_again(tmp_path, learner):
+    learner.run(write_mcap(tmp_path / "whole.mcap", poses(300)))
+    part = write_mcap(tmp_path / "part.mcap", list(poses(300))[100:200])
+    learner.config.write_text(
+        "/**: {ros__parameters: {robot: rover, channels: {pose: {topic: /pose}}}}"
+    )
+    assert "already holds the samples" in learner.run(part, "--append", code=1)
+
+
+def test_a_channel_that_was_held_does_not_hide_a_repeat(tmp_path, learner):
+    def learn(hold, name, code):
+        rows = (f"{START + i},{i},{i if hold or i < 20 else ''}" for i in range(60))
+        (tmp_path / name).write_text("\n".join(["time,a_0,b_0", *rows]))
+        return learner.run(tmp_path / name, "--append", code=code)
+
+    learner.config.write_text("/**: {ros__parameters: {vigilance: 0.9}}")
+    learn(True, "held.csv", 0)
+    assert "already holds the samples" in learn(False, "sparse.csv", 1)
+
+
 def test_two_simulations_with_the_same_stamps_are_both_learned(tmp_path, learner):
     for side in (0, 0.01):
         learner.run(write_mcap(tmp_path / "sim.mcap", poses(start=1, side=side)), "--append")

@@ -142,3 +142,18 @@ def test_an_odometry_map_laid_over_another_shares_its_places(tmp_path):
         }
         ids = np.concatenate([[event.category] * event.count for event in memory.events()])
         assert np.mean(ids[:400] == ids[400:]) > 0.8
+
+
+@pytest.mark.parametrize("move", [(20, -5, 0.0), (0, 0, 1.0)])
+def test_a_map_that_only_one_robot_has_moved_is_no_longer_shared(tmp_path, move):
+    with opened(tmp_path, "a") as ours, opened(tmp_path, "b") as theirs:
+        drive(ours, ROUTE)
+        theirs.merge(ours.path)
+        ours.reframe(*move)
+        drive(theirs, ROUTE, start=1000)
+        ours.merge(theirs.path)
+        assert {event.map for event in ours.events(robot="b")} == {1}
+        theirs.reframe(*move)
+        drive(theirs, moved(ROUTE, *move), start=2000)
+        ours.merge(theirs.path)
+        assert {event.map for event in ours.events(since=2000 * TENTH)} == {0}

@@ -22,4 +22,6 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("give --x, --y, --yaw or --onto")
     with open_memory(args.memory) as memory:
         memory.reframe(args.x, args.y, args.yaw, map=args.map, onto=args.onto)
+        if args.onto is not None and args.map in (None, memory.map):
+            memory.enter_map(args.onto)  # Questions go by the present map, which is now empty.
     print_totals(args.memory)

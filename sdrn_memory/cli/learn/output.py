@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,14 @@ PROGRESS = {
 _NEAR = 0.25  # As a share of a channel's spread, and of an episode's length.
 
 
+class _Moments(NamedTuple):
+    """A channel's mean and spread, and the share of the samples that have it."""
+
+    mean: Floats
+    spread: float
+    share: float
+
+
 class _NothingNewError(Exception):
     """Leaves the old memory as it is."""
 
@@ -42,8 +50,8 @@ def read_config(args: argparse.Namespace) -> NodeParameters:
 class Output:
     """The draft of the memory; see `writing`. `notes` are for the user, once all has gone well."""
 
-    def __init__(self, draft: Path, notes: list[str]) -> None:
-        self.draft, self.notes = draft, notes
+    def __init__(self, draft: Path, notes: list[str], robot: str | None = None) -> None:
+        self.draft, self.notes, self._robot = draft, notes, robot
         self.has_learned = False
 
     def is_new(self, memory: Memory, name: object, digest: str) -> bool:
@@ -65,7 +73,10 @@ class Output:
             return
         # This finds what came by another way, such as the node or an older version.
         from_bag = is_bag(first := next(iter(names.values())))
-        if all(any(_repeats(memory, e, other, from_bag) for other in old.values()) for e in new):
+        # A name that only the config gives may be new for the same robot: format 1 had none.
+        robots = {new[0].robot, self._robot or ""}
+        own = [episode for episode in old.values() if episode.robot in robots]
+        if all(any(_repeats(memory, e, other, from_bag) for other in own) for e in new):
             raise ValueError(
                 f"the memory already holds the samples of {first}, so nothing "
                 "was learned: leave it out, or name another --robot"
@@ -83,7 +94,7 @@ def writing(args: argparse.Namespace, notes: list[str]) -> Iterator[Output]:
     with suppress(_NothingNewError), ExitStack() as stack:
         if args.append and args.output.is_file():
             rewrite = stack.enter_context(rewriting(args.output, "before-append"))
-            yield (output := Output(rewrite.draft, notes))
+            yield (output := Output(rewrite.draft, notes, args.robot))
             if not output.has_learned:
                 raise _NothingNewError
             stack.close()
@@ -102,7 +113,7 @@ def finish(args: argparse.Namespace, notes: Sequence[str]) -> None:
 
 
 def _repeats(memory: Memory, new: Episode, old: Episode, from_bag: bool) -> bool:
-    """Whether the same robot recorded the same values over the same time.
+    """Whether two episodes have the same values over the same time.
 
     By the wall clock they need only be near, since the samples may have been paired otherwise.
     Runs whose clocks start at zero are alike that much without being the same, so for a
@@ -111,12 +122,13 @@ def _repeats(memory: Memory, new: Episode, old: Episode, from_bag: bool) -> bool
     shared = min(new.end, old.end) - max(new.start, old.start)
     is_suspect = from_bag and new.end == old.end and not _is_from_a_file(memory, old)
     tolerance = _NEAR if is_date(new.start) or is_suspect else 0.0
-    if new.robot != old.robot or shared < (1 - tolerance) * (new.end - new.start):
+    if shared < (1 - tolerance) * (new.end - new.start):
         return False
     ours, theirs = (_moments(memory, each.id, new) for each in (new, old))
-    names = ours.keys() & theirs.keys()
+    # A channel that comes and goes has another mean if it was filed under other samples.
+    names = [k for k in ours.keys() & theirs.keys() if abs(ours[k].share - theirs[k].share) < _NEAR]
     return bool(names) and all(
-        math.dist(ours[name][0], theirs[name][0]) <= tolerance * ours[name][1] + 1e-9
+        math.dist(ours[name].mean, theirs[name].mean) <= tolerance * ours[name].spread + 1e-9
         for name in names
     )
 
@@ -126,12 +138,13 @@ def _is_from_a_file(memory: Memory, episode: Episode) -> bool:
     return any(first <= episode.id <= last for first, last in spans)
 
 
-def _moments(memory: Memory, episode: int, span: Episode) -> dict[str, tuple[Floats, float]]:
-    """Each channel's mean and spread, over an episode's samples within the span of another."""
+def _moments(memory: Memory, episode: int, span: Episode) -> dict[str, _Moments]:
+    """Each channel's, over an episode's samples within the span of another."""
     events, moments = memory.events(episode=episode, since=span.start, until=span.end), {}
     for name in {name for event in events for name in event.features}:
         pairs = [(event.features[name], event.count) for event in events if name in event.features]
         values, counts = map(np.array, zip(*pairs, strict=True))
         mean = np.average(values, 0, counts)
-        moments[name] = mean, math.sqrt(np.average((values - mean) ** 2, 0, counts).sum())
+        spread = math.sqrt(np.average((values - mean) ** 2, 0, counts).sum())
+        moments[name] = _Moments(mean, spread, counts.sum() / sum(e.count for e in events))
     return moments

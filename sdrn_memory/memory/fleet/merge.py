@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.channel import sized_like
 from sdrn_memory.core.errors import MismatchError
@@ -15,8 +17,10 @@ from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.memory.fleet.labels import Label, labels_of, place_label, unknown
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Episode, Map, MergeReport
-from sdrn_memory.memory.storage.rows import CELL, COUNT, END, START, repacked
+from sdrn_memory.memory.storage.rows import CELL, COUNT, END, ID, START, features_of, repacked
 from sdrn_memory.networks import Network, Regrouping
+
+_SAME_SPOT = 0.5  # m: an event that was copied while in progress may have gone on a little.
 
 
 def merge(file: MemoryFile, other: MemoryFile) -> MergeReport:
@@ -112,7 +116,7 @@ def _joined_maps(ours: View, source: View) -> tuple[tuple[Map, ...], list[int]]:
     layouts = [(ours.layouts.get(name), source.layouts.get(name)) for name in places]
     alike = all(_origin(a) == _origin(b) for a, b in layouts if a and b)
     types = [layout.get("type", "") for _, layout in layouts if layout] or [""]
-    maps, keys = list(ours.maps), []
+    maps, keys, apart = list(ours.maps), [], _moved_apart(ours, source)
     for theirs in source.maps:
         fixed = alike and not all(is_odometry(theirs.frame, each) for each in types)
         # Without a frame to go by, only first maps can be meant to be the same.
@@ -121,11 +125,39 @@ def _joined_maps(ours: View, source: View) -> tuple[tuple[Map, ...], list[int]]:
             for each in ours.maps
             if fixed and each.frame == theirs.frame and (each.frame or each.id == theirs.id == 0)
         ]
+        named = [key for key in named if (key, theirs.id) not in apart]
         same = [each.id for each in ours.maps if each.origin == theirs.origin] or named
         if not same:
             maps.append(replace(theirs, id=len(maps)))
         keys.append(same[0] if same else len(maps) - 1)
     return tuple(maps), keys
+
+
+def _moved_apart(ours: View, source: View) -> set[tuple[int, int]]:
+    """Our maps and theirs that have one event in two spots, since only one was reframed."""
+    own, theirs = (
+        sorted(v.episodes().values(), key=lambda e: e.event_count) for v in (ours, source)
+    )
+    known = {each.origin[:2]: each for each in own}
+    longest = {(a.map, b.map): (a, b) for b in theirs if (a := known.get(b.origin[:2]))}
+    names = [c.name for c in source.channels if c.axes and c.name in ours.columns.slices]
+    apart = set()
+    for pair, (a, b) in longest.items():
+        (our_ids, here), (their_ids, there) = _spots(ours, a, names), _spots(source, b, names)
+        _, i, j = np.intersect1d(our_ids, their_ids, return_indices=True)
+        if (np.abs(here[i] - there[j]) > _SAME_SPOT).any():
+            apart.add(pair)
+    return apart
+
+
+def _spots(view: View, episode: Episode, names: list[str]) -> tuple[Ints, Floats]:
+    """The ids that an episode's events were first given, and x and y of these channels."""
+    columns = [view.columns.slices[name].start + axis for name in names for axis in (0, 1)]
+    ids, spots = [np.arange(0)], [np.empty((0, len(columns)))]
+    for rows in events_in(view, episode):
+        ids.append(rows[:, ID] + episode.origin.first_event - episode.first_event)
+        spots.append(features_of(rows)[:, columns])
+    return np.concatenate(ids), np.concatenate(spots)
 
 
 def _origin(layout: Mapping[str, Any]) -> object:
