@@ -188,9 +188,11 @@ class TopicIntake(Intake):
     def _check_frames(self, reader: _Reader, message: Any) -> None:
         frame, child = message.header.frame_id, message.child_frame_id if reader.has_child else ""
         was_unknown = not self.layout.stored.get("frame_id")
+        # It stays so if the frames are refused, and no message has had good ones.
+        self.misconfigured = all(each.frame is None for each in self._readers.values())
         if change := self.layout.check_frames(frame, child, reader.encoder.frame_bound):
             self.report(f"message on {self.topic} used although {change}")
-        reader.frame, reader.child = frame, child
+        reader.frame, reader.child, self.misconfigured = frame, child, False
         if was_unknown:
             self._on_change()
 

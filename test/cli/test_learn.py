@@ -105,7 +105,7 @@ def test_the_printed_config_works_as_it_is_and_with_its_comments_switched_on(
         ("a: {topic: odom, type: sensor_msgs/Imu}", "but /odom is nav_msgs/msg/Odometry"),
         ("a: {topic: soil}", "needs `fields`; those with numbers: damp, layers"),
         (f"{ODOM}, a: {{topic: soil, fields: dump}}", "has no field 'dump'"),
-        ("a: {topic: odom, frame_id: map}", "no sample could be made"),
+        ("a: {topic: odom, frame_id: map}", "frame_id is set to 'map'"),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_no_file(tmp_path, bag, learn, channels, cause):

@@ -110,6 +110,29 @@ def test_a_forgotten_recording_can_be_learned_again(learner, commands, monday, s
     assert learner.samples() == 120
 
 
+def test_a_merged_recording_is_known_by_its_episodes_here(
+    tmp_path, learner, commands, monday, sunday
+):
+    learner.run(sunday)
+    other = learner.output.rename(tmp_path / "other.db")
+    learner.run(monday)
+    commands.text("merge", learner.output, other, "-o", learner.output)
+    assert "already holds it" in learner.run(sunday, "--append")
+    commands.text("forget", learner.output, "--episode", 1)
+    learner.run(sunday, "--append")
+    assert learner.samples() == 120
+
+
+def test_a_bag_whose_poses_are_all_of_another_body_is_refused(data_dir, learner):
+    learner.config.write_text(
+        "/**: {ros__parameters: {channels: {pose: {topic: odom}, scan: {topic: scan}}}}"
+    )
+    learner.run(data_dir / "bags/neato_wall_follower")
+    before = learner.samples()
+    assert "base_footprint" in learner.run(data_dir / "bags/neato_tf", "--append", code=1)
+    assert learner.samples() == before
+
+
 def test_a_failure_changes_nothing(tmp_path, learner, monday, sunday):
     learner.run(monday)
     junk = [(START + DAY, "/pose", ("geometry_msgs/msg/PoseStamped", b"\0\1\0\0junk"))]

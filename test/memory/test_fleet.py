@@ -157,3 +157,13 @@ def test_a_map_that_only_one_robot_has_moved_is_no_longer_shared(tmp_path, move)
         drive(theirs, moved(ROUTE, *move), start=2000)
         ours.merge(theirs.path)
         assert {event.map for event in ours.events(since=2000 * TENTH)} == {0}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_conflicting_label_is_kept_although_another_place_has_its_name(tmp_path, model):
+    with opened(tmp_path, "a", model=model) as ours, opened(tmp_path, "b", model=model) as theirs:
+        drive(ours, ROUTE, labels={40: "kitchen", 200: "door"})
+        drive(theirs, ROUTE, start=1000, labels={40: "door"})
+        assert len(ours.merge(theirs.path).conflicts) == 1
+        assert sorted(ours.network.labels().values()) == ["door", "door", "kitchen"]
+        assert ours.merge(theirs.path).snapshot == ""

@@ -7,6 +7,8 @@ import numpy as np
 from sdrn_memory.core.arrays import Floats
 from sdrn_memory.networks import Network, Step
 
+_SAME_PLACE = 3.0  # m
+
 
 class Label(NamedTuple):
     """The other memory's label and category, and the values and our map where it was given."""
@@ -68,4 +70,18 @@ def _looked_up(label: Label, network: Network) -> Step | None:
 def _has(label: Label, step: Step, network: Network) -> bool:
     """Whether the category has the label, or has another and the conflict is already kept."""
     ours = network.label(step.category)
-    return ours == label.text or (bool(ours) and label.text in network.labels().values())
+    return ours == label.text or (bool(ours) and _is_kept_nearby(label, network))
+
+
+def _is_kept_nearby(label: Label, network: Network) -> bool:
+    """Whether a category has the text; for a place, not just another door of that name."""
+    named = [category for category, text in network.labels().items() if text == label.text]
+    cells = network.cells()
+    near = np.isin(cells.categories, named)
+    for channel in network.channels:
+        if channel.axes and (position := label.sample.get(channel.name)) is not None:
+            offsets = cells.values[channel.name][:, :2] - position[:2]
+            near &= (cells.maps < 0) | (cells.maps == label.map)
+            near &= np.linalg.norm(offsets, axis=1) <= _SAME_PLACE
+            break
+    return bool(near.any())

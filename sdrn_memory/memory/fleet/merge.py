@@ -40,13 +40,14 @@ def merge(file: MemoryFile, other: MemoryFile) -> MergeReport:
                 draft.facts,
                 maps=maps,
                 layouts=facts.layouts | draft.facts.layouts,
-                recordings=facts.recordings | draft.facts.recordings,
                 label_stamps=facts.label_stamps | draft.facts.label_stamps,
             )
             for channel in source.channels:
                 draft.network.declare(channel)
             labels = labels_of(other.copy_network(), keys)
             events, conflicts = _take_in(draft, source, new, keys, labels)
+            recordings = _recordings_here(draft.view(), source) | draft.facts.recordings
+            draft.facts = replace(draft.facts, recordings=recordings)
     return MergeReport(events, len(new), conflicts, draft.kept.stem)
 
 
@@ -87,6 +88,18 @@ def _take_in(
         for episode, parts in zip(new, learned, strict=True)
     )
     return events, tuple(each.conflict for _, each in placed if each.conflict)
+
+
+def _recordings_here(ours: View, source: View) -> dict[str, Any]:
+    """The source's recordings, with the ids that their first and last episodes have here."""
+    own = {each.origin[:2]: each.id for each in ours.episodes().values()}
+    ids = {e.id: own[e.origin[:2]] for e in source.episodes().values() if e.origin[:2] in own}
+    recordings = dict(source.facts.recordings)
+    for digest, facts in recordings.items():
+        if span := facts.get("episodes"):
+            here = [ids[key] for key in range(span[0], span[1] + 1) if key in ids] or [-1]
+            recordings[digest] = facts | {"episodes": [min(here), max(here)]}
+    return recordings
 
 
 def _packed(rows: Ints, source: View, network: Network) -> Floats:
