@@ -52,3 +52,16 @@ def test_kernels_are_cached_from_a_read_only_install(tmp_path, home_is_writable,
     for expected in hits:
         output = subprocess.check_output([sys.executable, "-c", code], cwd=install, env=env)
         assert output.decode().split() == ["8", expected]
+
+
+def test_a_cached_kernel_follows_a_constant_that_it_imports(tmp_path):
+    shutil.copy(Path(jit.__file__), tmp_path)
+    (tmp_path / "width.py").write_text(
+        "from jit import lean_kernel\nfrom columns import COUNT\n"
+        "@lean_kernel\ndef width():\n    return COUNT\n"
+    )
+    code = "from width import width; print(width(), len(width.stats.cache_hits))"
+    for count, hits in [("3", "0"), ("3", "1"), ("40", "0")]:
+        (tmp_path / "columns.py").write_text(f"COUNT = {count}\n")
+        output = subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path)
+        assert output.decode().split() == [count, hits]
