@@ -104,6 +104,7 @@ class MapKeeper:
         layout = min(self._layouts, key=lambda e: (-e.channel.weight, order.index(e.source.name)))
         self._frame, self._may_restart = _description(layout.stored), _may_restart(layout)
         memory = self._memory
+        self._leave_retired_map(self._frame)
         present = memory.maps()[memory.map]
         if layout.source.name != self.channel:
             self.channel = layout.source.name
@@ -114,6 +115,18 @@ class MapKeeper:
                 memory.begin_map(self._frame)
         if self._frame and len(memory.maps()) == 1 and not (present.frame or present.positions):
             memory.begin_map(self._frame)  # This only names it.
+
+    def _leave_retired_map(self, frame: str) -> None:
+        """A pose in another frame that takes the place of the old one is in another map."""
+        memory, names = self._memory, {layout.source.name for layout in self._layouts}
+        present = memory.maps()[memory.map]
+        is_retired = bool(present.positions) and names.isdisjoint(present.positions)
+        if frame and present.frame not in ("", frame) and is_retired:
+            self._before_change()
+            if known := [each.id for each in memory.maps() if each.frame == frame]:
+                memory.enter_map(known[-1])
+            else:
+                memory.begin_map(frame)
 
     def _is_recent(self, last: _Fix, fix: _Fix) -> bool:
         return last.stamp is not None and 0 <= (fix.stamp or 0) - last.stamp <= self._timeout

@@ -52,6 +52,12 @@ def test_forget_takes_only_what_it_is_told(commands, path):
     assert len(events(path)) == kept
 
 
+def test_forget_names_the_snapshots_that_keep_the_events(commands, path):
+    commands.text("reframe", path, "--x", 1)
+    _, note = commands.text("forget", path, "--episode", 0).splitlines()
+    assert note.startswith("these snapshots may still hold what was forgotten: before-reframe")
+
+
 def test_merge_leaves_its_inputs_and_keeps_the_firsts_ids(commands, path, other, tmp_path):
     before, output = {each: each.read_bytes() for each in (path, other)}, tmp_path / "all.db"
     assert f"{len(events(other))} new events" in commands.text("merge", path, other, "-o", output)

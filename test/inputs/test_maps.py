@@ -93,3 +93,12 @@ def test_tf_in_an_odometry_frame_starts_again_too(rig):
         for t, each in zip(times, links, strict=True)
     ]
     assert map_count(rig({"pose": {"tf": ["odom", "base_link"]}}).play(events)) == 2
+
+
+def test_a_pose_that_replaces_one_in_another_frame_has_a_map_of_its_own(rig):
+    rig(ODOM).play(drive(0, 0, 10))
+    localised = [(at, "amcl", message) for at, _, message in drive(99, 3, 8, frame="map")]
+    memory = rig({"amcl": {}}, resume=True).play(localised).memory
+    assert [each.frame for each in memory.maps()] == ["odom", "map"]
+    assert {(*event.features, event.map) for event in memory.events()} == {("odom", 0), ("amcl", 1)}
+    assert rig(ODOM, resume=True).play(drive(200, 10, 12)).memory.map == 0

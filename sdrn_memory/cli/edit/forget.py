@@ -1,8 +1,10 @@
 """Remove events for good: those that pass all the given filters. No snapshot is kept."""
 
 import argparse
+import warnings
 
 from sdrn_memory.cli.files import add_memory_argument, open_memory
+from sdrn_memory.cli.printing import printable
 from sdrn_memory.core.times import parse_time
 
 
@@ -19,6 +21,9 @@ def run(args: argparse.Namespace) -> None:
         None if text is None else parse_time(option, text)
         for option, text in (("--since", args.since), ("--until", args.until))
     )
-    with open_memory(args.memory) as memory:
+    with open_memory(args.memory) as memory, warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", UserWarning)
         removed = memory.forget(args.category, args.episode, since, until)
     print(f"{removed} events were forgotten")
+    for note in notes:
+        print(printable(str(note.message)))
