@@ -167,3 +167,11 @@ def test_a_conflicting_label_is_kept_although_another_place_has_its_name(tmp_pat
         assert len(ours.merge(theirs.path).conflicts) == 1
         assert sorted(ours.network.labels().values()) == ["door", "door", "kitchen"]
         assert ours.merge(theirs.path).snapshot == ""
+
+
+def test_a_label_is_located_after_its_channel_was_retired(tmp_path):
+    with opened(tmp_path, "a") as memory:
+        drive(memory, ROUTE, labels={200: "dock"})
+    with Memory.open(memory.path, MODELS["robust"]([Channel("tf", kind="place")])) as memory:
+        memory.observe(1000 * TENTH, {"tf": [50.0, 50.0]})
+        assert memory.locate("dock").position[:2] == pytest.approx(ROUTE[200], abs=0.5)

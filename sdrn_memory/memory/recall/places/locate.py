@@ -1,6 +1,7 @@
 """Where is the kitchen? A pose at which the robot really stood."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -27,7 +28,7 @@ _BORDER = 2.0  # metres
 
 def locate(view: View, target: str | int) -> Location:
     """Where a label was given; or else the latest visits' pose that is nearest to their middle."""
-    channel = required_place_channel(view, "locate")
+    main = required_place_channel(view, "locate")
     stamp = None
     if isinstance(target, str):
         categories = view.labelled(checks.text("label", target)) if target else []
@@ -38,8 +39,9 @@ def locate(view: View, target: str | int) -> Location:
     else:
         categories = [checks.integer("a category id", target, 0, LATEST)]
 
-    # Only the present map can be driven in.
-    for filters in (Filters(map=view.map), Filters()):
+    # A label may be older than the main channel. Only the present map can be driven in.
+    others = [each for each in view.channels if each.axes and each.name != main.name]
+    for filters, channel in product((Filters(map=view.map), Filters()), (main, *others)):
         if len(rows := _visits(view, channel, filters | {"categories": categories})):
             break
     else:
