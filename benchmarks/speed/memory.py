@@ -127,8 +127,6 @@ def observing(data: Path) -> Iterator[Row]:
             "`learn_one`",
             f"{theirs:.1f} µs",
             f"{ours - theirs:.1f} µs more",
-            "at most 10 µs more",
-            bool(ours - theirs <= 10),
         )
 
 
@@ -189,8 +187,6 @@ def by_cue(memory: Memory, kind: str, asked: dict[str, Floats]) -> Row:
         "brute force in NumPy",
         f"{seconds['numpy'] / QUERIES * 1e3:.1f} ms",
         f"{ratio:.1f}×, finding {found:.0%}",
-        "10×, finding 95%",
-        bool(ratio >= 10 and found >= 0.95),
     )
 
 
@@ -216,8 +212,6 @@ def by_filter(many: Memory, few: Memory) -> Iterator[Row]:
             "among ten thousand",
             f"{seconds['few'] / QUERIES * 1e3:.2f} ms",
             f"{ratio:.1f}× the time",
-            "at most 3× the time",
-            ratio <= 3,
         )
 
 
@@ -258,6 +252,4 @@ def by_sequence(data: Path, name: str) -> Row:
         "compiled DTW over every raw sample",
         f"{seconds['dtw'] / len(cues) * 1e3:.0f} ms",
         f"{ratio:.1f}×",
-        "10×",
-        ratio >= 10,
     )

@@ -156,7 +156,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="beside brute force, without FAISS")
     args = parser.parse_args()
     for row in compared(args.data, args.dimensions, args.events, args.alone):
-        print("|", " | ".join(astuple(row)[:5]), "|", flush=True)
+        print("|", " | ".join(astuple(row)), "|", flush=True)
 
 
 if __name__ == "__main__":
