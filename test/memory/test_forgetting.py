@@ -144,3 +144,19 @@ def test_a_long_history_is_relearned_from_a_part_with_the_same_counts(path, monk
         table = memory.network.categories()
         assert set(table.ids) == set(places)
         assert table.counts == pytest.approx([398] * 4, abs=15)
+
+
+def test_a_regrouping_during_forget_leaves_no_event_without_a_category(path, monkeypatch):
+    with Memory.open(path, network(kind="place")) as memory:
+        steps = feed(memory, [{"pose": [x / 2, 0.0]} for x in range(60)])
+        carry_out = forgetting._carry_out
+
+        def regroup_first(live, *rest):
+            assert live.regroup(lambda net: net.tune(vigilance=0.1)).groupings
+            return carry_out(live, *rest)
+
+        monkeypatch.setattr(forgetting, "_carry_out", regroup_first)
+        before = len(memory.events())
+        gone = memory.forget(categories=steps[0])
+        assert all(event.category >= 0 for event in memory.events())
+        assert 0 < gone == before - len(memory.events())

@@ -87,9 +87,10 @@ def _carry_out(live: Live, writer: Writer, open_view: OpenView, plan: dict[str, 
             with open_view() as view:
                 doomed = choose(view, {"categories": plan["categories"]})
                 live.discard_current(doomed.mask)
-                late = np.concatenate(
-                    [ids[:0], *(rows[:, ID] for rows in _passing(view, doomed, ids, settled + 1))]
-                )
+                # A regrouping may have brought old events into the categories, too.
+                unlisted = _passing(view, doomed, ids, 0) if plan["categories"] else ()
+                late = np.concatenate([ids[:0], *(rows[:, ID] for rows in unlisted)])
+                kept = [rows[~is_among(rows[:, ID], np.sort(late))] for rows in kept]
                 kept.append(_kept(view, cells, np.union1d(ids, late), settled + 1, LATEST - 1))
             live.forget(np.union1d(ids, late), plan["maps"], cells, plan["categories"], kept)
             live.amend_facts(forgetting=None)
