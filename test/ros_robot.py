@@ -3,12 +3,14 @@
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
-from ros_bench import EPOCH, wait_until
+from ros_bench import EPOCH, START_SECONDS, wait_until
 from sensor_msgs.msg import LaserScan
+from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from benchmarks.speed import node_messages
@@ -35,6 +37,18 @@ def example(bench, name):
             assert process.wait(60) == 0
         finally:
             process.kill()
+
+
+def goal_for(bench, goals, text):
+    """Ask until a new goal comes: the example may answer before it has discovered the listener."""
+    known = [goal.pose for goal in goals]
+
+    def answered():
+        bench.publisher("find", String).publish(String(data=text))
+        time.sleep(0.5)
+        return [goal for goal in goals if goal.pose not in known]
+
+    return wait_until(answered, START_SECONDS)[0]
 
 
 class Robot:

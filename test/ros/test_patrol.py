@@ -6,11 +6,12 @@ pytest.importorskip("rclpy", reason="needs ROS 2, which pip has for Linux on x86
 
 import math
 import re
+import time
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from ros_bench import scene, shared_bench, wait_until
-from ros_robot import PERIOD, Robot, example, shipped
+from ros_robot import PERIOD, Robot, example, goal_for, shipped
 from scipy.spatial.distance import cdist
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker, MarkerArray
@@ -198,13 +199,12 @@ def test_return_to_sight_drives_to_a_label_or_to_words(robot, building):
     drive(robot, building, 260, 400)
 
     with example(bench, "return_to_sight.py"), bench.listening(PoseStamped, "goal_pose") as goals:
-        find = bench.publisher("find", String)
-        for text in ("a unicorn", "office", "extinguishers"):
-            known = len(goals)
-            find.publish(String(data=text))
-            wait_until(lambda: text == "a unicorn" or goals[known:], 60)  # noqa: B023
+        office = goal_for(bench, goals, "office")
+        bench.publisher("find", String).publish(String(data="a unicorn"))
+        time.sleep(0.5)
+        extinguisher = goal_for(bench, goals, "extinguishers")
 
-    office, extinguisher = goals
+    assert all(goal.pose in (office.pose, extinguisher.pose) for goal in goals)
     assert_same_pose(office, building.poses[119])
     assert_same_pose(extinguisher, building.poses[259], metres=1, radians=0.8)
     (hit,) = bench.client.recall(text="extinguisher")

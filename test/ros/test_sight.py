@@ -10,9 +10,8 @@ import os
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from ros_bench import START_SECONDS, wait_until
-from ros_robot import Robot, example, shipped
+from ros_robot import Robot, example, goal_for, shipped
 from sensor_msgs.msg import CompressedImage, Image
-from std_msgs.msg import String
 
 from benchmarks.camera import albert
 from sdrn_memory.ros.interface.convert import time_message
@@ -47,8 +46,7 @@ def test_return_to_sight_drives_to_where_the_camera_saw_it(bench, data_dir, tmp_
     seen = client.recall(text="a coffee machine")[0].event
 
     with example(bench, "return_to_sight.py"), bench.listening(PoseStamped, "goal_pose") as goals:
-        bench.publisher("find", String).publish(String(data="a coffee machine"))
-        (goal,) = wait_until(lambda: goals, START_SECONDS)
+        goal = goal_for(bench, goals, "a coffee machine")
 
     at, turn = goal.pose.position, goal.pose.orientation
     assert goal.header.frame_id == "map" and math.dist((at.x, at.y), (x, y)) < 0.1
