@@ -29,6 +29,10 @@ class FlatNetwork(Network):
     def _global_block(self, lows: Floats, highs: Floats) -> Floats:
         """A channel's block of the state, if these boxes were all that it had seen."""
 
+    @abstractmethod
+    def _least_ranges(self, resolutions: Floats, vigilance: float) -> Floats:
+        """The ranges at which a channel's categories would be as fine as its resolutions."""
+
     def cells(self, channels: Sequence[str] | None = None) -> Cells:
         table = self.categories(channels)
         return Cells(
@@ -92,6 +96,18 @@ class FlatNetwork(Network):
     def _checked(self, state: State) -> tuple[Contents, UnionFind]:
         contents = stored_contents(self._cells.schema, state)
         return contents, UnionFind("category", contents.cells["id"], state.merges, state.next_id)
+
+    def _ranges(self) -> Floats:
+        net = self._cells.arrays
+        ranges = np.zeros(len(self.packed))
+        for channel, part in zip(
+            net.channels[net.channels["size"] > 0], self.slices.values(), strict=True
+        ):
+            low, high = net.state[channel["state"] :][: 2 * channel["size"]].reshape(2, -1)
+            hints = net.hints[part]
+            least = self._least_ranges(hints["resolution"], channel["vigilance"])
+            ranges[part] = np.fmax(np.where(hints["scale"], hints["scale"], high - low), least)
+        return ranges
 
     def _boxes(self, name: str) -> tuple[Floats, Floats, Floats]:
         blocks = self._cells.blocks(name)[np.argsort(self._cell_categories())]

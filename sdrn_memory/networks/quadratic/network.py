@@ -128,16 +128,12 @@ class QuadraticART(FlatNetwork):
         return Fields(self.categories(), self.channels, units, shapes)
 
     def _ranges(self) -> Floats:
-        net = self._cells.arrays
-        ranges = np.ones(len(self.packed))
-        for channel in net.channels[net.channels["size"] * self.scaling > 0]:
-            part = slice(channel["start"], channel["start"] + (size := channel["size"]))
-            low, high = net.state[channel["state"] :][: 2 * size].reshape(2, -1)
-            limit = max(-math.log(channel["vigilance"] or 1e-300), 1e-3)
-            hints = net.hints[part]
-            least = hints["resolution"] * self.sharpness / math.sqrt(limit * size)
-            ranges[part] = np.fmax(np.where(hints["scale"], hints["scale"], high - low), least)
-        return ranges
+        return super()._ranges() if self.scaling else np.ones(len(self.packed))
+
+    def _least_ranges(self, resolutions: Floats, vigilance: float) -> Floats:
+        limit = max(-math.log(vigilance or 1e-300), 1e-3)
+        least: Floats = resolutions * self.sharpness / math.sqrt(limit * len(resolutions))
+        return least
 
     def _corners(self, blocks: Floats, size: int) -> tuple[Floats, Floats, Floats]:
         centres, shapes, lows, highs = np.hsplit(blocks, np.cumsum([size, size * size, size]))

@@ -93,14 +93,5 @@ class SDRN(FlatNetwork):
     def _global_block(self, lows: Floats, highs: Floats) -> Floats:
         return np.concatenate([lows.min(axis=0), highs.max(axis=0)])
 
-    def _ranges(self) -> Floats:
-        net = self._cells.arrays
-        ranges = np.zeros(len(self.packed))
-        for channel, part in zip(
-            net.channels[net.channels["size"] > 0], self.slices.values(), strict=True
-        ):
-            low, high = net.state[channel["state"] :][: 2 * channel["size"]].reshape(2, -1)
-            hints = net.hints[part]
-            least = hints["resolution"] / max(1 - channel["vigilance"], 1e-3)
-            ranges[part] = np.fmax(np.where(hints["scale"], hints["scale"], high - low), least)
-        return ranges
+    def _least_ranges(self, resolutions: Floats, vigilance: float) -> Floats:
+        return resolutions / max(1 - vigilance, 1e-3)
