@@ -77,7 +77,7 @@ def _carry_out(live: Live, writer: Writer, open_view: OpenView, plan: dict[str, 
     cells = np.array(plan["cells"], np.int64)
     with open_view() as view:
         settled = view.last_saved
-        kept = [_kept(view, cells, ids, 0, settled)]
+        kept_before = _kept(view, cells, ids, 0, settled)
     *earlier, last = writer.steps(ids, view.width)
     for some in earlier:
         writer.remove(some, erase=True)
@@ -90,9 +90,12 @@ def _carry_out(live: Live, writer: Writer, open_view: OpenView, plan: dict[str, 
                 # A regrouping may have brought old events into the categories, too.
                 unlisted = _passing(view, doomed, ids, 0) if plan["categories"] else ()
                 late = np.concatenate([ids[:0], *(rows[:, ID] for rows in unlisted)])
-                kept = [rows[~is_among(rows[:, ID], np.sort(late))] for rows in kept]
-                kept.append(_kept(view, cells, np.union1d(ids, late), settled + 1, LATEST - 1))
-            live.forget(np.union1d(ids, late), plan["maps"], cells, plan["categories"], kept)
+                gone = np.union1d(ids, late)
+                kept = [
+                    kept_before[~is_among(kept_before[:, ID], gone)],
+                    _kept(view, cells, gone, settled + 1, LATEST - 1),
+                ]
+            live.forget(gone, plan["maps"], cells, plan["categories"], kept)
             live.amend_facts(forgetting=None)
         try:
             writer.remove(np.union1d(last, late), erase=True, with_state=True)
