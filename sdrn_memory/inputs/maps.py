@@ -54,6 +54,7 @@ class MapKeeper:
         self._layouts: list[Layout] = []
         self._last: _Fix | None = None
         self._leap: _Fix | None = None
+        self._stopped_at: int | None = None  # The time of a last fix from before this run.
         self._speed = 0.0
         self._ends: dict[int, tuple[_Fix, int]] = {}  # Where, and when, each map was left.
         self._openings: dict[tuple[int, float, float], int] = {}
@@ -69,6 +70,7 @@ class MapKeeper:
     def forget_time(self) -> None:
         """The clock has jumped."""
         self._last, self._leap = self._last and self._last._replace(stamp=None), None
+        self._stopped_at = None
 
     def check(self, stamp: int, sample: Sample) -> None:
         """Change to the map that this sample is in."""
@@ -110,6 +112,8 @@ class MapKeeper:
             self.channel = layout.source.name
             values = memory.last_position(self.channel)
             self._last = None if values is None else _Fix(None, values)
+            event = memory.present_event()
+            self._stopped_at = event.end if event and event.map == memory.map else None
             was_forgotten = values is None and present.frame == self._frame != ""
             if was_forgotten and self._may_restart and memory.network.samples:
                 memory.begin_map(self._frame)
@@ -137,9 +141,21 @@ class MapKeeper:
             if _at_origin(fix.values):
                 # That is where odometry starts, so only a robot that stood just so goes on.
                 return _distance(last.values, fix.values) <= _SAME_SPOT and not _turned(last, fix)
+            if last.stamp is None and self._has_driven_on(last, fix):
+                return True
             elapsed *= 0 < elapsed <= _LONGEST_DROPOUT
         reach = _SAME_SPOT + max(2 * self._speed, _BRISK) * elapsed / SECOND
         return _distance(last.values, fix.values) <= reach
+
+    def _has_driven_on(self, last: _Fix, fix: _Fix) -> bool:
+        """Whether, while nobody listened, it came from its last position, not from the origin."""
+        if self._stopped_at is None:
+            return False
+        elapsed = (fix.stamp or 0) - self._stopped_at
+        reach = _SAME_SPOT + _BRISK * elapsed / SECOND
+        driven, from_origin = _distance(last.values, fix.values), math.hypot(*fix.values[:2])
+        is_likelier = driven < from_origin and elapsed <= _LONGEST_DROPOUT
+        return driven <= reach and (is_likelier or from_origin > reach)
 
     def _follow(self, last: _Fix | None, fix: _Fix) -> None:
         stamp, values = fix.stamp or 0, fix.values

@@ -18,12 +18,10 @@ from sdrn_memory.memory.records import Episode
 from sdrn_memory.memory.storage import attachments, blocks, episodes, index_tables, store
 from sdrn_memory.memory.storage.database import Connection
 from sdrn_memory.memory.storage.rows import (
-    END,
     EPISODE,
     FEATURES,
     FIRST_SAMPLE,
     ID,
-    START,
     features_of,
     no_rows,
     repacked,
@@ -59,7 +57,7 @@ class Draft:
     def append(
         self, source: View, episode: Episode, change: Callable[[Ints], None], map: int
     ) -> int:
-        """Copy one of `new_episodes` with its words and pictures, and give its number of events.
+        """Copy a stretch of an episode with its words and pictures, and give its number of events.
 
         `change` gives each part of its rows our cells, in place. They are in the source's layout.
         """
@@ -114,39 +112,6 @@ class Draft:
         )
         live = Live(self.network, replace(self.facts, counters=counters))
         store.write(self._db, live.take_batch(complete=True), closed=True)
-
-
-def new_episodes(ours: View, source: View) -> list[Episode]:
-    """The source's episodes, cut down to the stretches of events that we have never had.
-
-    What we had and have forgotten is not new. The source is a reader's view.
-    """
-    had, found = ours.facts.with_origin_closed().origins, []
-    for episode in sorted(source.episodes().values(), key=lambda each: each.id):
-        shift = episode.origin.first_event - episode.first_event
-        edges = [-1, *had.get(episode.origin.writer, ()), LATEST]
-        for start, stop in zip(edges[::2], edges[1::2], strict=True):
-            first, last = (
-                max(episode.first_event, start - shift),
-                min(episode.last_event, stop - 1 - shift),
-            )
-            stretch = replace(episode, first_event=first, last_event=last)
-            parts = [rows[:, :FEATURES].copy() for rows in events_in(source, stretch)]
-            if parts:
-                headers = np.concatenate(parts)
-                first, last = headers[[0, -1], ID].tolist()
-                found.append(
-                    replace(
-                        episode,
-                        start=int(headers[:, START].min()),
-                        end=int(headers[:, END].max()),
-                        first_event=first,
-                        last_event=last,
-                        event_count=len(headers),
-                        origin=episode.origin._replace(first_event=first + shift),
-                    )
-                )
-    return found
 
 
 def events_in(view: View, episode: Episode) -> Iterator[Ints]:

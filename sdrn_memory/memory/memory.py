@@ -22,6 +22,7 @@ from sdrn_memory.memory.fleet.merge import merge
 from sdrn_memory.memory.fleet.reframe import reframe
 from sdrn_memory.memory.listeners import Listeners
 from sdrn_memory.memory.recall.filters import Filters, listed
+from sdrn_memory.memory.recall.places import trail
 from sdrn_memory.memory.recall.questions import Questions
 from sdrn_memory.memory.recall.view import named
 from sdrn_memory.memory.recording.attachments import checked
@@ -202,6 +203,11 @@ class Memory:
         values = facts.maps[facts.map].positions.get(channel)
         return None if values is None else values.copy()
 
+    def present_event(self) -> Event | None:
+        """The last that the robot lived through, also before a restart or a merge."""
+        with self._file.view() as view:
+            return next(iter(trail.events(view, trail.present(view))), None)
+
     def observe(
         self,
         stamp: int,
@@ -371,6 +377,13 @@ class Memory:
         entry = {checks.text("digest", digest): _as_json("a recording's facts", facts)}
         with self._changing() as live, live.paused():
             live.amend_facts(recordings=live.facts().recordings | entry)
+
+    def put_aside(self, first_event: int) -> None:
+        """The events from this id on were learned out of turn: the present is as before them."""
+        with self._changing() as live, live.paused():
+            live.end_episode()
+            facts = live.facts()
+            live.amend_facts(added=[*facts.added, [first_event, facts.counters.next_event - 1]])
 
     def locked(self) -> AbstractContextManager[Network]:
         """The network, to be read while no sample is learned. Be quick, and change nothing."""

@@ -164,3 +164,25 @@ def test_tables_keep_the_memorys_settings_and_are_not_doubled(tmp_path, learner,
             ("b", False),
         ]
         assert memory.network.settings()["vigilance"] == 0.5
+
+
+def test_an_older_bag_does_not_become_the_present(tmp_path, learner, monday, sunday):
+    tuesday = write_mcap(tmp_path / "tuesday.mcap", poses(start=START + DAY))
+    learner.run(monday)
+    for bag, day in ((sunday, 0), (tuesday, 1)):
+        learner.run(bag, "--append")
+        with Memory.read(learner.output) as memory:
+            assert (memory.present_event().end // 10**9 - START) // DAY == day
+
+
+@pytest.mark.parametrize("pieces", [1, 2])
+def test_a_bag_that_two_memories_learned_is_merged_once(
+    tmp_path, learner, commands, sunday, pieces
+):
+    bags = [write_mcap(tmp_path / f"{i}.mcap", list(poses())[i:][:30]) for i in (0, 30)]
+    learner.run(*bags[:pieces])
+    first = learner.output.rename(tmp_path / "first.db")
+    learner.run(sunday, *bags)
+    commands.text("merge", first, learner.output, "--output", tmp_path / "both.db")
+    with Memory.read(tmp_path / "both.db") as memory:
+        assert memory.info().samples == pytest.approx(120, abs=2 * (pieces == 1))

@@ -102,3 +102,14 @@ def test_a_pose_that_replaces_one_in_another_frame_has_a_map_of_its_own(rig):
     assert [each.frame for each in memory.maps()] == ["odom", "map"]
     assert {(*event.features, event.map) for event in memory.events()} == {("odom", 0), ("amcl", 1)}
     assert rig(ODOM, resume=True).play(drive(200, 10, 12)).memory.map == 0
+
+
+@pytest.mark.parametrize(
+    ("end", "pause", "resumed", "maps"),
+    [(20, 8, 27, 1), (200, 60, 150, 1), (20, 15, 2, 2), (20, 8, 60, 2), (20, 600, 27, 2)],
+)
+def test_a_restart_of_the_node_alone_keeps_the_map_of_a_driving_robot(
+    rig, end, pause, resumed, maps
+):
+    rig(ODOM).play(drive(0, end - 20, end))
+    assert map_count(rig(ODOM, resume=True).play(drive(20 + pause, resumed, resumed + 3))) == maps

@@ -1,21 +1,18 @@
 """The memory that `learn` writes: whole or not at all, and with no recording in it twice."""
 
 import argparse
-import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from sdrn_memory.cli.files import new_memory, print_totals
 from sdrn_memory.cli.printing import printable
 from sdrn_memory.config.parameter_file import NodeParameters, read_parameters
-from sdrn_memory.core.arrays import Floats
 from sdrn_memory.inputs.files.formats import is_bag
 from sdrn_memory.memory import Episode, Memory, rewriting
+from sdrn_memory.memory.fleet.repeats import NEAR, are_alike, moments_of
 from sdrn_memory.report.times import is_date
 
 PROGRESS = {
@@ -24,15 +21,6 @@ PROGRESS = {
     "delay": 1.0,
     "disable": None,
 }  # On a terminal only.
-_NEAR = 0.25  # As a share of a channel's spread, and of an episode's length.
-
-
-class _Moments(NamedTuple):
-    """A channel's mean and spread, and the share of the samples that have it."""
-
-    mean: Floats
-    spread: float
-    share: float
 
 
 class _NothingNewError(Exception):
@@ -67,6 +55,7 @@ class Output:
     def recording(self, memory: Memory, names: Mapping[str, Path]) -> Iterator[None]:
         """Round the learning of one recording, whose files are given by their digests."""
         old = {episode.id: episode for episode in memory.episodes()}
+        present = memory.present_event()
         yield
         memory.split_episode()
         if not (new := [episode for episode in memory.episodes() if episode.id not in old]):
@@ -81,7 +70,10 @@ class Output:
                 f"the memory already holds the samples of {first}, so nothing "
                 "was learned: leave it out, or name another --robot"
             )
-        ids = [episode.id for episode in new]
+        ids, end = [episode.id for episode in new], max(episode.end for episode in new)
+        # Clocks that start at zero do not tell which run was the later.
+        if present and is_date(end) and end < present.end:
+            memory.put_aside(min(episode.first_event for episode in new))
         for digest, path in names.items():
             facts = {"name": printable(path.name), "episodes": [min(ids), max(ids)]}
             memory.add_recording(digest, facts)
@@ -121,30 +113,16 @@ def _repeats(memory: Memory, new: Episode, old: Episode, from_bag: bool) -> bool
     """
     shared = min(new.end, old.end) - max(new.start, old.start)
     is_suspect = from_bag and new.end == old.end and not _is_from_a_file(memory, old)
-    tolerance = _NEAR if is_date(new.start) or is_suspect else 0.0
+    tolerance = NEAR if is_date(new.start) or is_suspect else 0.0
     if shared < (1 - tolerance) * (new.end - new.start):
         return False
-    ours, theirs = (_moments(memory, each.id, new) for each in (new, old))
-    # A channel that comes and goes has another mean if it was filed under other samples.
-    names = [k for k in ours.keys() & theirs.keys() if abs(ours[k].share - theirs[k].share) < _NEAR]
-    return bool(names) and all(
-        math.dist(ours[name].mean, theirs[name].mean) <= tolerance * ours[name].spread + 1e-9
-        for name in names
+    ours, theirs = (
+        moments_of(memory.event_tables(episode=each.id, since=new.start, until=new.end))
+        for each in (new, old)
     )
+    return are_alike(ours, theirs, tolerance)
 
 
 def _is_from_a_file(memory: Memory, episode: Episode) -> bool:
     spans = (facts["episodes"] for facts in memory.recordings.values())
     return any(first <= episode.id <= last for first, last in spans)
-
-
-def _moments(memory: Memory, episode: int, span: Episode) -> dict[str, _Moments]:
-    """Each channel's, over an episode's samples within the span of another."""
-    events, moments = memory.events(episode=episode, since=span.start, until=span.end), {}
-    for name in {name for event in events for name in event.features}:
-        pairs = [(event.features[name], event.count) for event in events if name in event.features]
-        values, counts = map(np.array, zip(*pairs, strict=True))
-        mean = np.average(values, 0, counts)
-        spread = math.sqrt(np.average((values - mean) ** 2, 0, counts).sum())
-        moments[name] = _Moments(mean, spread, counts.sum() / sum(e.count for e in events))
-    return moments

@@ -1,13 +1,17 @@
 """Carrying another memory's labels over to our categories."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats
+from sdrn_memory.memory.recording.edits import REMOVED, tags_by_category
 from sdrn_memory.networks import Network, Step
 
 _SAME_PLACE = 3.0  # m
+
+Tags = Mapping[str, int]
 
 
 class Label(NamedTuple):
@@ -17,6 +21,7 @@ class Label(NamedTuple):
     category: int
     sample: dict[str, Floats]
     map: int
+    tags: set[str]
 
 
 class Placed(NamedTuple):
@@ -27,17 +32,29 @@ class Placed(NamedTuple):
     conflict: str = ""
 
 
-def labels_of(network: Network, maps: list[int]) -> list[Label]:
-    """A network's labels. `maps` has our id for each of its maps."""
+def labels_of(network: Network, tags: Tags, ours: Tags, maps: list[int]) -> list[Label]:
+    """A network's labels but those that we removed. `maps` has our id for each of its maps."""
     cells, labels = network.cells(), []
-    for category, text in network.labels().items():
+    for category, own in tags_by_category(tags, network).items():
+        if not (kept := {tag for tag in own if ours.get(tag) != REMOVED}):
+            continue
         members = np.flatnonzero(cells.categories == category)
         at = members[np.lexsort((cells.counts[members], cells.labelled[members]))[-1]]
         sample = {
             name: rows[at] for name, rows in cells.values.items() if not np.isnan(rows[at, 0])
         }
-        labels.append(Label(text, category, sample, maps[max(0, cells.maps[at])]))
+        map_id = maps[max(0, cells.maps[at])]
+        labels.append(Label(network.label(category), category, sample, map_id, kept))
     return labels
+
+
+def withdrawn(network: Network, tags: Tags, theirs: Tags) -> list[int]:
+    """Our categories whose label the other memory had too, and has removed or replaced."""
+    return [
+        category
+        for category, own in tags_by_category(tags, network).items()
+        if all(theirs.get(tag) == REMOVED for tag in own)
+    ]
 
 
 def unknown(labels: list[Label], network: Network) -> bool:

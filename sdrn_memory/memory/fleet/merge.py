@@ -12,10 +12,13 @@ from sdrn_memory.core.channel import sized_like
 from sdrn_memory.core.errors import MismatchError
 from sdrn_memory.core.frames import is_odometry
 from sdrn_memory.core.limits import EARLIEST
-from sdrn_memory.memory.draft import Draft, events_in, new_episodes
+from sdrn_memory.memory.draft import Draft, events_in
 from sdrn_memory.memory.file import MemoryFile
-from sdrn_memory.memory.fleet.labels import Label, labels_of, place_label, unknown
+from sdrn_memory.memory.fleet.corrections import latest_corrections, newer_texts
+from sdrn_memory.memory.fleet.labels import Label, labels_of, place_label, unknown, withdrawn
+from sdrn_memory.memory.fleet.novel import Twins, new_episodes, twins_of
 from sdrn_memory.memory.recall.view import View
+from sdrn_memory.memory.recording.edits import REMOVED
 from sdrn_memory.memory.records import Episode, Map, MergeReport
 from sdrn_memory.memory.storage.rows import CELL, COUNT, END, ID, START, features_of, repacked
 from sdrn_memory.networks import Network, Regrouping
@@ -26,29 +29,49 @@ _SAME_SPOT = 0.5  # m: an event that was copied while in progress may have gone 
 def merge(file: MemoryFile, other: MemoryFile) -> MergeReport:
     """The file is rewritten only if something is new."""
     with other.view() as source:
+        facts, theirs = source.facts, other.copy_network()
         with file.view() as ours:
             _check_channels(ours, source, other)
-            new, (_, keys) = new_episodes(ours, source), _joined_maps(ours, source)
-        labels = labels_of(other.copy_network(), keys)
-        if not new and not unknown(labels, file.copy_network()):
+            twins = twins_of(ours, source)
+            new, (_, keys) = new_episodes(ours, source, twins), _joined_maps(ours, source, twins)
+            tags, is_news = ours.facts.label_tags, bool(new or newer_texts(ours, source))
+        if not (
+            is_news
+            or withdrawn(network := file.copy_network(), tags, facts.label_tags)
+            or unknown(labels_of(theirs, facts.label_tags, tags, keys), network)
+        ):
             return MergeReport(0, 0, (), "")
         with file.rewrite("before-merge") as draft:
             # The robot may have gone on meanwhile, and even begun another map.
-            maps, keys = _joined_maps(draft.view(), source)
-            facts = source.facts
+            maps, keys = _joined_maps(draft.view(), source, twins)
+            _take_corrections(draft, source)
+            tags, first = draft.facts.label_tags, draft.facts.counters.next_event
+            for category in withdrawn(draft.network, tags, facts.label_tags):
+                draft.network.set_label(category, "")
+            removed = {tag: at for tag, at in facts.label_tags.items() if at == REMOVED}
+            named = set(draft.network.labels().values())
+            stamps = {text: at for text, at in draft.facts.label_stamps.items() if text in named}
             draft.facts = replace(
                 draft.facts,
                 maps=maps,
+                label_tags=tags | removed,
                 layouts=facts.layouts | draft.facts.layouts,
-                label_stamps=facts.label_stamps | draft.facts.label_stamps,
+                label_stamps=facts.label_stamps | stamps,
             )
             for channel in source.channels:
                 draft.network.declare(channel)
-            labels = labels_of(other.copy_network(), keys)
+            labels = labels_of(theirs, facts.label_tags, tags, keys)
             events, conflicts = _take_in(draft, source, new, keys, labels)
             recordings = _recordings_here(draft.view(), source) | draft.facts.recordings
-            draft.facts = replace(draft.facts, recordings=recordings)
+            added = draft.facts.added + [[first, draft.facts.counters.next_event - 1]] * bool(new)
+            draft.facts = replace(draft.facts, recordings=recordings, added=added)
     return MergeReport(events, len(new), conflicts, draft.kept.stem)
+
+
+def _take_corrections(draft: Draft, source: View) -> None:
+    newer = newer_texts(draft.view(), source)
+    draft.change_episodes(lambda each: replace(each, **newer.get(each.id, {})))
+    draft.facts = replace(draft.facts, corrections=latest_corrections(draft.view(), source))
 
 
 def _take_in(
@@ -72,6 +95,14 @@ def _take_in(
     placed = [(label, place_label(label, network)) for label in labels]
     draft.note(Regrouping())
     network.map = present
+    owners = network.categories_of([each.cell for _, each in placed]).tolist()
+    tags = {
+        tag: owner
+        for (label, _), owner in zip(placed, owners, strict=True)
+        if owner >= 0
+        for tag in label.tags
+    }
+    draft.facts = replace(draft.facts, label_tags=draft.facts.label_tags | tags)
 
     def refile(parts: list[Ints], rows: Ints) -> None:
         theirs, cells = source.categories_of(rows[:, CELL]), parts.pop(0)
@@ -123,7 +154,7 @@ def _check_channels(ours: View, source: View, other: MemoryFile) -> None:
             raise MismatchError(f"{other.path} cannot be merged: {error}") from None
 
 
-def _joined_maps(ours: View, source: View) -> tuple[tuple[Map, ...], list[int]]:
+def _joined_maps(ours: View, source: View, twins: Twins) -> tuple[tuple[Map, ...], list[int]]:
     """Our maps with the source's that are none of them, and our id for each of the source's."""
     places = [channel.name for channel in source.channels if channel.axes]
     layouts = [(ours.layouts.get(name), source.layouts.get(name)) for name in places]
@@ -139,7 +170,8 @@ def _joined_maps(ours: View, source: View) -> tuple[tuple[Map, ...], list[int]]:
             if fixed and each.frame == theirs.frame and (each.frame or each.id == theirs.id == 0)
         ]
         named = [key for key in named if (key, theirs.id) not in apart]
-        same = [each.id for each in ours.maps if each.origin == theirs.origin] or named
+        same = [each.id for each in ours.maps if each.origin == theirs.origin]
+        same += [own[0].map for each, own in twins.items() if each.map == theirs.id] + named
         if not same:
             maps.append(replace(theirs, id=len(maps)))
         keys.append(same[0] if same else len(maps) - 1)

@@ -10,13 +10,13 @@ from sdrn_memory.core.checks import integer, number
 from sdrn_memory.core.errors import NotFoundError
 from sdrn_memory.core.limits import LATEST, MAX_CUE_LENGTH, MAX_CUE_OFFSET, MAX_RESULTS
 from sdrn_memory.memory.recall.answers import Change, Location
-from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import checked
 from sdrn_memory.memory.recall.filters import Filters, choose, listed
 from sdrn_memory.memory.recall.hits import best_hits
 from sdrn_memory.memory.recall.places.changes import ChangeWatch, changes
 from sdrn_memory.memory.recall.places.locate import locate
 from sdrn_memory.memory.recall.places.revisit import RevisitFilter
+from sdrn_memory.memory.recall.places.trail import present
 from sdrn_memory.memory.recall.sequences import attempts
 from sdrn_memory.memory.recall.sequences.successors import successors
 from sdrn_memory.memory.recall.text import prepare, search_text
@@ -148,13 +148,12 @@ class Questions:
     ) -> list[tuple[int, float]]:
         """The categories that have followed this one, likeliest first, with their probabilities.
 
-        By default, those that follow the category of the latest event.
+        By default, those that follow the present category.
         """
         limit = integer("limit", limit, 1, MAX_RESULTS)
         with self._view() as view:
             if category is None:
-                latest = next(view.latest_first(Choice()), None)
-                category = -1 if latest is None else int(view.categories_of(latest[-1:, CELL])[0])
+                category = int(view.categories_of(present(view)[:, CELL]).max(initial=-1))
                 if category < 0:
                     return []
             return successors(view, category)[:limit]

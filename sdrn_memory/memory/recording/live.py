@@ -16,6 +16,7 @@ from sdrn_memory.memory.recording.atlas import Atlas, new_origin
 from sdrn_memory.memory.recording.attachments import Attachment, Attachments
 from sdrn_memory.memory.recording.chronicle import Chronicle
 from sdrn_memory.memory.recording.clock import AgeClock
+from sdrn_memory.memory.recording.edits import REMOVED, corrected, tags_by_category
 from sdrn_memory.memory.recording.events import Recorder
 from sdrn_memory.memory.recording.journal import Journal, Unsaved
 from sdrn_memory.memory.recording.moment import Moment
@@ -239,6 +240,7 @@ class Live:
         with self._changing():
             if episode := self._journal.find(key) or stored:
                 self._journal.amend(replace(episode, **texts))
+                self.amend_facts(corrections=corrected(self._facts.corrections, episode, texts))
             return episode is not None
 
     def begin_map(self, frame: str) -> int:
@@ -275,16 +277,19 @@ class Live:
                 raise NotFoundError("there is no present category: no sample has arrived yet")
             category = present if category is None else category
             is_here = network.resolve(category) == present
-            network.set_label(
-                category, label, self._last_cell if is_here and present >= 0 else None
-            )
+            category, tags = network.resolve(given := category), self._facts.label_tags
+            replaced = tags_by_category(tags, network).get(category, ())
+            network.set_label(given, label, self._last_cell if is_here and present >= 0 else None)
+            tags = tags | dict.fromkeys(replaced, REMOVED)
+            if label:
+                tags[str(new_origin())] = category
             stamps = self._label_stamps()
             if label and is_here and self._is_recorded and self._last_stamp is not None:
                 stamps[label] = self._last_stamp
                 if any(channel.axes for channel in network.channels):
                     self._take(self._recorder.pin())
-            self.amend_facts(label_stamps=stamps)
-            return network.resolve(category)
+            self.amend_facts(label_stamps=stamps, label_tags=tags)
+            return category
 
     def regroup(self, change: Callable[[Network], Regrouping]) -> Regrouping:
         """Let a call change the categories, and enter and announce what it did."""

@@ -40,6 +40,10 @@ HISTORY_FIELDS = 5
 _ROWS_IN_A_CHUNK = 512
 _WORDS_AT_ONCE = 1 << 18
 _LEAST_DEFLATED_BYTES = 2000
+_PLAIN_FACTS = (
+    *("columns", "layouts", "label_stamps", "label_tags"),
+    *("corrections", "added", "recordings", "forgetting"),
+)
 
 
 class Counters(NamedTuple):
@@ -62,6 +66,9 @@ class Facts:
     Attributes:
         columns: The channels' order in an event.
         label_stamps: When each label was last given to the place where the robot was.
+        label_tags, corrections: See `recording.edits`.
+        added: The first and last id of each run of events that was merged in, or appended out of
+            turn, and so is not on the robot's way to the present.
         recordings: What was learned from files, by their digests.
         origin: The writer of the latest episodes, or 0.
         origins: For each other writer, the ids there of the events that were taken in, as edges:
@@ -76,6 +83,9 @@ class Facts:
     maps: tuple[Map, ...] = (Map(0, "", ""),)
     map: int = 0
     label_stamps: dict[str, int] = field(default_factory=dict)
+    label_tags: dict[str, int] = field(default_factory=dict)
+    corrections: dict[str, int] = field(default_factory=dict)
+    added: list[list[int]] = field(default_factory=list)
     recordings: dict[str, Any] = field(default_factory=dict)
     origin: int = 0
     origins: dict[int, list[int]] = field(default_factory=dict)
@@ -124,16 +134,12 @@ def write_facts(db: sqlite3.Connection, facts: Facts, *, closed: bool) -> None:
         db,
         counters=facts.counters._asdict(),
         present={"map": facts.map, "positions": present, "clock": facts.clock},
-        columns=facts.columns,
-        layouts=facts.layouts,
         maps=[
             [m.frame, m.robot, m.origin, at] for m, at in zip(facts.maps, positions, strict=True)
         ],
-        label_stamps=facts.label_stamps,
-        recordings=facts.recordings,
         origins=[facts.origin, facts.origins],
-        forgetting=facts.forgetting,
         closed=closed,
+        **{name: getattr(facts, name) for name in _PLAIN_FACTS},
     )
 
 
@@ -179,10 +185,7 @@ def read_facts(db: sqlite3.Connection) -> tuple[Facts, bool]:
             clock=present["clock"],
             origin=origin,
             origins={int(writer): taken for writer, taken in origins.items()},
-            **{
-                name: stored[name]
-                for name in ("columns", "layouts", "label_stamps", "recordings", "forgetting")
-            },
+            **{name: stored[name] for name in _PLAIN_FACTS},
         )
         return facts.with_origin_closed(), stored["closed"] is True
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.memory.recall.calibration import first_id
-from sdrn_memory.memory.recall.choice import Choice
+from sdrn_memory.memory.recall.choice import Choice, Filter, edges_of
 from sdrn_memory.memory.recall.cue import Cue
 from sdrn_memory.memory.recall.index.nearest import nearest
 from sdrn_memory.memory.recall.places.evidence import Evidence
@@ -102,9 +102,9 @@ def _step(view: View, names: Sequence[str], rows: Ints, belief: _Belief) -> _Bel
     if evidences:
         horizon = _just_past(rows, list(evidences.values()))
         cue = Cue(view, {name: evidence.cue[None] for name, evidence in evidences.items()}, map_id)
-        proposed = nearest(view, cue, Choice().before(horizon), _PROPOSED)[0][:, ID]
+        proposed = nearest(view, cue, _earlier(view, horizon), _PROPOSED)[0][:, ID]
     ids = np.union1d(moved, proposed)
-    candidates = view.these(ids[(ids >= 0) & (ids < min(horizon, rows[-1, ID]))])
+    candidates = _earlier(view, min(horizon, rows[-1, ID])).passing(view.these(ids[ids >= 0]))
     if not len(candidates):
         return _Belief(int(rows[-1, ID]))
 
@@ -128,6 +128,16 @@ def _step(view: View, names: Sequence[str], rows: Ints, belief: _Belief) -> _Bel
         chances[kept] / total,
         float(new / total),
         {name: value for name, value in scores.items() if value == value},
+    )
+
+
+def _earlier(view: View, horizon: int) -> Choice:
+    """The events before the moments just past, and those that were added from elsewhere since."""
+    if not (added := [(first, last) for first, last in view.facts.added if first >= horizon]):
+        return Choice().before(horizon)
+    edges = edges_of([(0, horizon - 1), *added])
+    return Choice().narrowed(
+        Filter(lambda rows: edges.searchsorted(rows[:, ID], "right") % 2 == 1, edges=edges.view)
     )
 
 

@@ -9,7 +9,7 @@ from sdrn_memory.core.channel import Channel
 from sdrn_memory.core.limits import SECOND
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.records import Event
-from sdrn_memory.memory.storage.rows import END, ID, START, features_of, joined
+from sdrn_memory.memory.storage.rows import END, ID, START, between, features_of, joined
 
 TRAIL_EVENTS = 128
 # After a longer silence the robot may be anywhere.
@@ -25,20 +25,45 @@ def passing(view: View) -> Ints:
 
 
 def rows_between(view: View, first: int, last: int) -> Ints:
-    """Like `View.between`, with what is passing."""
-    extra = passing(view)
-    extra = extra[(first <= extra[:, ID]) & (extra[:, ID] <= last)]
-    return joined([view.between(max(first, 0), last), extra], view.width)
+    """Like `View.between`, with what is passing, and only the events of the same way as `last`."""
+    extra = between(passing(view), first, last)
+    parts = [view.between(max(low, first), high) for low, high in _way(view, last) if high >= first]
+    return joined([*reversed(parts), extra], view.width)
 
 
 def last_id(view: View) -> int:
-    """The id of the present event."""
-    return view.counters.next_event + (int(view.passing[-1, ID]) if len(view.passing) else -1)
+    """The id of the present event. Those that were added from elsewhere are not the present."""
+    last = view.counters.next_event + (int(view.passing[-1, ID]) if len(view.passing) else -1)
+    for first, end in reversed(view.facts.added):
+        if first <= last <= end:
+            last = first - 1
+    return last
+
+
+def present(view: View) -> Ints:
+    """The present event's row, or no row."""
+    return rows_between(view, last := last_id(view), last)
+
+
+def _way(view: View, last: int) -> list[tuple[int, int]]:
+    """Falling ranges of ids: the robot's own way goes round added runs, and theirs stay within."""
+    spans: list[tuple[int, int]] = []
+    for first, end in reversed([each for each in view.facts.added if each[0] <= last]):
+        if last <= end and not spans:
+            return [(first, last)]
+        spans.append((end + 1, last))
+        last = first - 1
+    return [*spans, (0, last)]
 
 
 def trail(view: View, last: int) -> Ints:
     """The events up to the id `last` since any break in time or change of map, oldest first."""
-    rows = rows_between(view, last - TRAIL_EVENTS + 1, last)
+    first, count = last + 1, 0
+    for low, high in _way(view, last):
+        if count < TRAIL_EVENTS:
+            first = max(low, high + 1 + count - TRAIL_EVENTS)
+            count += high + 1 - first
+    rows = rows_between(view, first, last)
     pauses = rows[1:, START].astype(float) - rows[:-1, END]
     broken = (pauses > LONGEST_PAUSE) | (pauses < -SECOND) | (np.diff(view.maps_of(rows)) != 0)
     return rows[np.flatnonzero(broken)[-1] + 1 :] if broken.any() else rows
