@@ -167,7 +167,13 @@ class Memory:
 
     @on_event.setter
     def on_event(self, callback: Callable[[Event], None] | None) -> None:
-        self._listeners.on_event, self._live.wants_events = callback, callback is not None
+        self.on_event_while(lambda: callback, callback)
+
+    def on_event_while(
+        self, is_wanted: Callable[[], object], callback: Callable[[Event], None] | None
+    ) -> None:
+        """Set `on_event`, but spare making an event whenever `is_wanted()` is false."""
+        self._listeners.on_event, self._live.wants_events = callback, is_wanted
 
     def on_regroup(self, callback: Callable[[Regrouping], None]) -> None:
         """Likewise call this with the splits and groupings that come from a call, not a sample."""

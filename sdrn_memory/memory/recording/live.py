@@ -52,7 +52,8 @@ class Live:
         self._gap, self._robot = gap, robot
         self._closed = ""
         self._news: list[Event | Regrouping] = []
-        self.learning = self.has_news = self.wants_events = False
+        self.learning = self.has_news = False
+        self.wants_events: Callable[[], object] = bool
         self.generation = 0
         self.pacing = Pacing()
         self.load(network, facts)
@@ -471,7 +472,7 @@ class Live:
         self._journal.add(ended)
         self.pacing.touch()
         self.pacing.note_backlog(self.backlog_bytes)
-        if self.wants_events:
+        if self.wants_events():
             network, attached, columns = self.network, self._attachments, self._recorder.columns
             key, episode, _, start, end, count = ended[0, : COUNT + 1].tolist()
             category = int(network.categories_of(ended[:, CELL])[0])

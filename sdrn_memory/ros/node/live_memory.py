@@ -70,7 +70,7 @@ class LiveMemory:
             watchers = Watchers(node, memory, self._refresher, self.change_message)
             self._watchers = stack.enter_context(closing(watchers))
             self._draw = self._refresher("markers", lambda: markers.update(memory, self.current))
-            memory.on_event = self._outputs.event
+            memory.on_event_while(self._outputs.has_event_subscribers, self._outputs.event)
             memory.on_regroup(self._on_regroup)
             memory.warm_up()
             self._begin("configure")

@@ -1,6 +1,5 @@
 """The topics on which the node reports what it made of its samples."""
 
-from array import array
 from itertools import count
 
 from rclpy.node import Node
@@ -9,7 +8,8 @@ from std_msgs.msg import Header, String
 from sdrn_memory import msg
 from sdrn_memory.memory import Event
 from sdrn_memory.networks import Regrouping, Step
-from sdrn_memory.ros.interface.convert import event_message, longs, time_fields, time_message
+from sdrn_memory.ros.interface.convert import event_message, longs, time_message
+from sdrn_memory.ros.publish.category import serialised
 from sdrn_memory.ros.receive import qos
 
 GROUPINGS_KEPT = 1000
@@ -24,23 +24,10 @@ class Outputs:
         self._event = qos.advertise(node, msg.Event, "~/event", depth)
         self._changed = qos.advertise(node, String, "~/changed", qos.latched(1))
         self._advertise_regroupings()
-        # Making a message costs more than learning the sample, so one is filled again and again.
-        self._message = msg.Category()
+        self.has_event_subscribers = self._event.get_subscription_count
 
     def category(self, stamp_ns: int, step: Step, label: str) -> None:
-        message = self._message
-        stamp = message.header.stamp
-        stamp.sec, stamp.nanosec = time_fields(stamp_ns)
-        message.category = step.category
-        message.label = label
-        message.is_new = step.is_new
-        message.recognized = step.recognized
-        message.novelty = step.novelty
-        matches = step.matches
-        if (channels := list(matches)) != message.channels:
-            message.channels = channels
-        message.matches = array("d", matches.values())
-        self._category.publish(message)
+        self._category.publish(serialised(stamp_ns, step, label))
 
     def regrouping(self, stamp_ns: int, change: Step | Regrouping, last_sequence: int) -> None:
         """Announce the splits and then the merges, the last of which has that number."""
@@ -64,8 +51,7 @@ class Outputs:
             self.changed("split")
 
     def event(self, event: Event) -> None:
-        if self._event.get_subscription_count():
-            self._event.publish(event_message(event))
+        self._event.publish(event_message(event))
 
     def changed(self, cause: str) -> None:
         """Say that ids changed their meaning by something other than a merge."""
