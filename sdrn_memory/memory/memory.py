@@ -20,6 +20,7 @@ from sdrn_memory.core.limits import EARLIEST, LATEST, MAX_LAYOUT_BYTES, SECOND
 from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.memory.fleet.merge import merge
 from sdrn_memory.memory.fleet.reframe import reframe
+from sdrn_memory.memory.hierarchy import LatestDendrogram
 from sdrn_memory.memory.listeners import Listeners
 from sdrn_memory.memory.recall.filters import Filters, listed
 from sdrn_memory.memory.recall.places import trail
@@ -33,6 +34,7 @@ from sdrn_memory.memory.storage import attachments, episodes, files
 from sdrn_memory.memory.upkeep import forgetting
 from sdrn_memory.memory.upkeep.retention import Limits
 from sdrn_memory.networks import Channel, Network, Regrouping, Split, Step
+from sdrn_memory.networks.hierarchy.dendrogram import Dendrogram
 from sdrn_memory.networks.packing import Sample
 
 DEFAULT_EPISODE_GAP = 30.0
@@ -66,7 +68,7 @@ class Memory:
 
     def __init__(self, file: MemoryFile) -> None:
         self._file, self._live = file, file.live
-        self._listeners = Listeners()
+        self._listeners, self._dendrogram = Listeners(), LatestDendrogram()
         self._questions = Questions(file.view)
         if file.writer:
             atexit.register(self._close_at_exit, os.getpid())
@@ -399,6 +401,10 @@ class Memory:
         """The network as it is now, for work that takes long."""
         return self._file.copy_network()
 
+    def dendrogram(self) -> Dendrogram:
+        """A tree over the categories. It is built again only once they have changed."""
+        return self._dendrogram.of(self.network_copy())
+
     def widen(self, categories: Iterable[int] | int, group_count: int | None = None) -> list[int]:
         """Every category that shares a group of the hierarchy with one of these.
 
@@ -406,7 +412,7 @@ class Memory:
         """
         network = self.network_copy()
         survivors = [network.resolve(category) for category in listed(categories)]
-        groups = network.dendrogram().cut(group_count)
+        groups = self._dendrogram.of(network).cut(group_count)
         wanted = {groups[category] for category in survivors if category in groups}
         return [category for category, group in groups.items() if group in wanted]
 

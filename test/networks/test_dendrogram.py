@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from benchmarks import datasets
+from sdrn_memory.memory import Memory
 from sdrn_memory.networks import MODELS, Channel, QuadraticART
 from sdrn_memory.networks.hierarchy import cut as dendrogram_cut
 from sdrn_memory.networks.hierarchy import links as dendrogram_links
@@ -268,3 +269,16 @@ def test_nothing_is_left_to_compile_after_warming_up():
     ):
         assert len(kernel.signatures) == 1
         assert kernel.targetoptions["nogil"]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_memory_builds_its_tree_again_only_after_a_change(tmp_path, monkeypatch, model):
+    built, build = [], MODELS[model].dendrogram
+    monkeypatch.setattr(MODELS[model], "dendrogram", lambda net: built.append(1) or build(net))
+    with Memory.open(tmp_path / "memory.db", MODELS[model]([Channel("x", scale=1)])) as memory:
+        for stamp, value in enumerate([0, 10, 20, 500]):
+            memory.observe(stamp, {"x": [value]})
+            memory.widen(0)
+            tree = memory.dendrogram()
+            assert len(built) == stamp + 1
+            assert np.array_equal(tree.linkage, build(memory.network).linkage)

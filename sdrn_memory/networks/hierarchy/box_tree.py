@@ -79,6 +79,11 @@ def tree_over(boxes: Floats, starts: Ints) -> BoxTree:
     return BoxTree(starts, nodes, middles, np.full(len(nodes), NOBODY), search, pending)
 
 
+def is_exact(tree: BoxTree) -> bool:
+    """Whether a search may visit every block."""
+    return bool(tree.boxes.shape[2] <= FEW_DIMENSIONS or len(tree.starts) - 1 <= MOST_BLOCKS)
+
+
 @sum_kernel
 def squared_gap(low: Floats, high: Floats, box: Floats, enough: float) -> float:
     """The squared distance between two boxes, cut short once it passes `enough`."""

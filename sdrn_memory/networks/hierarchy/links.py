@@ -5,22 +5,27 @@ that the channel adds nothing to a distance.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.jit import kernel, lean_kernel
 from sdrn_memory.networks.hierarchy.box_tree import (
     NOBODY,
     BoxTree,
     begin_search,
+    is_exact,
     mark_owners,
     next_block,
     squared_gap,
 )
 
 Terms = tuple[Floats, Floats, Floats, Ints]
+
+_FOR_EACH_SCOUT, _SCOUTS_FOLLOWED = 12, 3
+_BESIDE = 0.15  # As a share of the scout's distance from another set.
 
 
 class Space(NamedTuple):
@@ -156,18 +161,18 @@ def least_foreign_link(
 @kernel
 def least_links(
     space: Space, cells: Cells, tree: BoxTree, terms: Terms,
-    known: Floats, partners: Ints, best: Floats, chosen: Ints,
+    known: Floats, partners: Ints, teams: Ints, best: Floats, chosen: Ints,
 ) -> None:  # fmt: skip
-    """For each set, the category with the least link to another set, and that link."""
+    """For each team (-1 is none), the category with the least link to another set, and that."""
     sets = terms[-1]
     mark_owners(tree, sets)
     for category in range(len(sets)):
-        own = sets[category]
-        if sets[partners[category]] != own and known[category] < best[own]:
+        own = teams[category]
+        if own >= 0 and sets[partners[category]] != sets[category] and known[category] < best[own]:
             best[own], chosen[own] = known[category], category
     for category in range(len(sets)):
-        own = sets[category]
-        if known[category] < best[own]:
+        own = teams[category]
+        if own >= 0 and known[category] < best[own]:
             partner, known[category] = least_foreign_link(
                 space, cells, tree, terms, category, best[own]
             )
@@ -199,9 +204,16 @@ def spanning_tree(
     sets, edges, energies = np.arange(count), np.empty((0, 2), np.int64), np.empty(0)
     # No link from a category to another set is below its `known`; one to its partner is at it.
     known, partners = floors * gains, np.arange(count)
+
+    def search(teams: Ints) -> tuple[Floats, Ints]:
+        best, chosen = np.full(teams.max() + 1, np.inf), np.full(teams.max() + 1, -1)
+        terms = hulls, floors, gains, sets
+        least_links(space, cells, tree, terms, known, partners, teams, best, chosen)
+        return best, chosen
+
     while parts > 1:
-        best, chosen = np.full(parts, np.inf), np.full(parts, -1)
-        least_links(space, cells, tree, (hulls, floors, gains, sets), known, partners, best, chosen)
+        searchers = True if is_exact(tree) else _worth_searching(space, sets, search)
+        best, chosen = search(np.where(searchers | (sets[partners] != sets), sets, -1))
         if (linked := chosen >= 0).any():
             found, best = np.column_stack([chosen, partners[chosen]])[linked], best[linked]
         else:
@@ -213,6 +225,29 @@ def spanning_tree(
         parts, joined = csgraph.connected_components(forest, directed=False)
         sets = joined.astype(np.int64)[sets]
     return edges, energies
+
+
+def _worth_searching(
+    space: Space, sets: Ints, search: Callable[[Ints], tuple[Floats, Ints]]
+) -> Mask:
+    """All but the members that lie beside a scout from which other sets are far, and not nearest.
+
+    Each member of a far-off cluster would visit all the blocks that it may, to find much the same.
+    """
+    order, sizes = sets.argsort(kind="stable"), np.bincount(sets)
+    places = np.arange(len(sets)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    is_large = sizes[sets[order]] > 2 * _SCOUTS_FOLLOWED * _FOR_EACH_SCOUT
+    order, is_scout = order[is_large], places[is_large] % _FOR_EACH_SCOUT == 0
+    scouts, teams = order[is_scout], np.full(len(sets), -1)
+    teams[scouts] = np.arange(len(scouts))
+    links, owners, scout_of = search(teams)[0], sets[scouts], is_scout.cumsum() - 1
+    ranks = np.lexsort((links, owners)).argsort() - owners.searchsorted(owners)
+    links[ranks < _SCOUTS_FOLLOWED] = 0
+    with np.errstate(invalid="ignore"):
+        offsets = space.centres[order, 0] - space.centres[scouts[scout_of], 0]
+    chosen = np.ones(len(sets), np.bool_)
+    chosen[order] = ~(np.einsum("ij,ij->i", offsets, offsets) < _BESIDE**2 * links[scout_of])
+    return chosen
 
 
 @lean_kernel

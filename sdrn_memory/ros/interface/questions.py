@@ -103,7 +103,7 @@ def get_categories(live: LiveMemory, request: srv.GetCategories.Request) -> Fiel
 
 
 def get_hierarchy(live: LiveMemory, request: srv.GetHierarchy.Request) -> Fields:
-    tree = live.memory.network_copy().dendrogram()
+    tree = live.memory.dendrogram()
     groups = tree.cut(request.group_count or None)
     return {
         "categories": convert.longs(list(groups)),
