@@ -4,6 +4,7 @@
 `python -m sdrn_memory.app.precompile`.
 """
 
+import gc
 import logging
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from sdrn_memory.networks import MODELS, Channel
 def main() -> None:
     # Progress is no fault here, and colcon flags whatever goes to standard error.
     logging.basicConfig(stream=sys.stdout, format="%(message)s")
+    gc.freeze()  # With the next line, this spares a sixth of the time.
+    gc.set_threshold(500_000, 1000)
     with tempfile.TemporaryDirectory() as folder:
         for name, model in MODELS.items():
             with Memory.open(Path(folder, f"{name}.db"), model([Channel("any", 2)])) as memory:

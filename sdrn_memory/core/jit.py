@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,6 +18,8 @@ sys.modules["coverage"] = None  # type: ignore[assignment]
 try:
     import numba
     from numba.core import event
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
     from numba.extending import is_jitted
 finally:
     del sys.modules["coverage"]
@@ -83,9 +86,41 @@ def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
     options = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True, **options}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        entry = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        return cast(Function, numba.njit(**options)(function))
+        entry = numba.njit(**options)(function)
+    options |= {"no_cpython_wrapper": True, "pipeline_class": _CalleeCompiler, "nogil": False}
+    callee = numba.njit(**options)(function)
+    # numba would compile a callee anew for each constant that it is given.
+    entry.get_call_template = lambda arguments, keywords: callee.get_call_template(
+        tuple(map(numba.types.unliteral, arguments)), keywords
+    )
+    entry.get_overload = callee.get_overload
+    return cast(Function, entry)
+
+
+class _CalleeLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a caller, where it is optimised and made machine code.
+
+    numba would do both for the callee too, and again at each level of calls.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _CalleeCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), "callee")
 
 
 def _is_constant(value: object) -> bool:
