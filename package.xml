@@ -18,6 +18,7 @@
   <depend>std_msgs</depend>
 
   <!-- Ubuntu 24.04 has no numba, rosbags or mcap. The build fetches what the system lacks. -->
+  <build_depend>python3-packaging</build_depend>
   <build_depend>python3-pip</build_depend>
   <build_depend condition="$ROS_DISTRO == humble">python3-toml</build_depend>
   <depend>python3-jinja2</depend>

@@ -3,7 +3,7 @@
 Usage: python3 fetch_libraries.py FOLDER [EXTRA...]
 
 The folder is a venv that sees the system's libraries, so pip fetches only what is missing or too
-old, needs no network when nothing is, and cannot change the system.
+old, at the versions in pins.txt. It needs no network when nothing is, and cannot change the system.
 """
 
 import os
@@ -11,9 +11,11 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import numpy
+from packaging.requirements import Requirement
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -34,6 +36,25 @@ def requirements(extras: list[str]) -> list[str]:
     return [*wanted, f"numpy=={numpy.__version__.partition('.')[0]}.*"]
 
 
+def pins(wanted: list[str]) -> list[str]:
+    """The exact versions of the wanted libraries that the system lacks, and of theirs."""
+    text = Path(__file__).with_name("pins.txt").read_text("utf-8")
+    lacking = {each.name for each in map(Requirement, wanted) if not is_installed(each)}
+    paragraphs = [
+        [line for line in paragraph.splitlines() if not line.startswith("#")]
+        for paragraph in text.split("\n\n")
+    ]
+    chosen = [lines for lines in paragraphs if lines and Requirement(lines[0]).name in lacking]
+    return [line for lines in chosen for line in lines]
+
+
+def is_installed(wanted: Requirement) -> bool:
+    try:
+        return wanted.specifier.contains(metadata.version(wanted.name), prereleases=True)
+    except metadata.PackageNotFoundError:
+        return False
+
+
 def main(folder: str, *extras: str) -> None:
     wanted = requirements([name for each in extras for name in each.replace(",", " ").split()])
     venv.create(folder, symlinks=True)
@@ -43,7 +64,7 @@ def main(folder: str, *extras: str) -> None:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     install = [f"{folder}/bin/python", "-m", "pip", "--disable-pip-version-check", "install"]
     install += ["--no-user", "--prefer-binary", "--no-warn-conflicts", "--no-warn-script-location"]
-    if subprocess.run([*install, *wanted], env=environment).returncode:
+    if subprocess.run([*install, *wanted, *pins(wanted)], env=environment).returncode:
         sys.exit(
             "sdrn_memory needs Python libraries that this system lacks, and pip could not fetch "
             "them. Build once with a network, or set PIP_FIND_LINKS to a folder of their wheels."
