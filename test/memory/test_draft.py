@@ -2,7 +2,7 @@ import pytest
 from memory_rig import SECOND, corner, plain, visit
 
 from sdrn_memory.memory import Memory, MemoryDirectory
-from sdrn_memory.memory.draft import new_episodes
+from sdrn_memory.memory.fleet.novel import new_episodes
 from sdrn_memory.memory.recall.filters import choose
 from sdrn_memory.memory.storage.rows import CELL, features_of
 
@@ -11,7 +11,7 @@ def take_in(memory, path):
     """Copy what is new, all into the first cell, and give the number of events."""
     with Memory.read(path) as other, other._file.view() as source:
         with memory._file.view() as ours:
-            new = new_episodes(ours, source)
+            new = new_episodes(ours, source, {})
         with memory._file.rewrite("before-test") as draft:
             return sum(draft.append(source, e, lambda rows: rows[:, CELL].fill(0), 0) for e in new)
 

@@ -31,7 +31,7 @@ def test_it_learns_the_rooms_finds_one_and_notices_the_box(tmp_path):
     # Inside its own room. A place may take in some of the corridor at its door.
     assert max(math.dist(named[room], ROOMS[room]) for room in ROOMS) < 2.0
     (kitchen,) = found(rf"Where is the kitchen\? At {POINT} in map")
-    assert math.dist(map(float, kitchen), ROOMS["kitchen"]) < 1.0
+    assert math.dist(map(float, kitchen), ROOMS["kitchen"]) < 0.5
     assert found("says 'kitchen'") and found(r"so far\? Nothing")
     (box,) = found(rf"Something at {POINT}, seen from the workshop")
     assert len(found("Something at")) == 1

@@ -1,0 +1,1 @@
+"""The public calls of `Memory`, by their job."""
