@@ -108,3 +108,14 @@ def test_the_same_samples_of_one_robot_are_taken_once(tmp_path):
         drive(theirs, ROUTE[:50], start=1000)
         assert ours.merge(theirs.path).events == len(theirs.events(since=1000 * TENTH))
         assert (ours.network.samples, labels(ours)) == (450, ["dock"])
+
+
+def test_the_label_of_a_forgotten_place_does_not_come_back(pair):
+    ours, theirs = pair
+    drive(ours, ROUTE, labels={200: "dock"})
+    sync(ours, theirs)
+    with pytest.warns(UserWarning, match="snapshots"):
+        ours.forget(list(ours.network.labels()))
+    drive(ours, ROUTE, start=1000)
+    ours.merge(theirs.path)
+    assert labels(ours) == []

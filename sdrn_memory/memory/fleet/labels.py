@@ -33,10 +33,10 @@ class Placed(NamedTuple):
 
 
 def labels_of(network: Network, tags: Tags, ours: Tags, maps: list[int]) -> list[Label]:
-    """A network's labels but those that we removed. `maps` has our id for each of its maps."""
+    """A network's labels but those that we have, or had. `maps` has our id for each of its maps."""
     cells, labels = network.cells(), []
     for category, own in tags_by_category(tags, network).items():
-        if not (kept := {tag for tag in own if ours.get(tag) != REMOVED}):
+        if not (kept := own - ours.keys()):
             continue
         members = np.flatnonzero(cells.categories == category)
         at = members[np.lexsort((cells.counts[members], cells.labelled[members]))[-1]]
