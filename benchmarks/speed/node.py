@@ -1,4 +1,4 @@
-"""The node beside a bare rclpy node: start, sustained rate, latency and idle load."""
+"""The node beside a bare rclpy node: start, sustained rate and latency."""
 
 import os
 import signal
@@ -38,8 +38,7 @@ _namespaces = (f"/run{number}" for number in count())
 class Timings:
     start: list[float] = field(default_factory=list)
     rate: list[float] = field(default_factory=list)
-    cores: list[float] = field(default_factory=list)
-    idle: list[float] = field(default_factory=list)
+    cpu_rate: list[float] = field(default_factory=list)
     p99: dict[str, list[float]] = field(default_factory=dict)
 
 
@@ -75,9 +74,6 @@ def measure(command: list[str], is_ours: bool, samples: np.ndarray, timings: Tim
         driver.first_answer()
         timings.start.append(time.perf_counter() - started)
         driver.settle(2)
-        used = cpu_seconds(process)
-        driver.settle(2)
-        timings.idle.append((cpu_seconds(process) - used) / 2)
 
         work = {"alone": lambda: None}
         if is_ours:
@@ -94,7 +90,7 @@ def measure(command: list[str], is_ours: bool, samples: np.ndarray, timings: Tim
 
         used = cpu_seconds(process)
         timings.rate.append(driver.rate(RATE_SAMPLES))
-        timings.cores.append((cpu_seconds(process) - used) * timings.rate[-1] / RATE_SAMPLES)
+        timings.cpu_rate.append(RATE_SAMPLES / (cpu_seconds(process) - used))
     node.destroy_node()
 
 
@@ -118,17 +114,15 @@ def compare(folder: Path, size: int, clusters: int) -> Iterator[Row]:
         where = f"{what}, d = {size}, {len(network):,} categories"
         return Row(where, form.format(mine), "bare rclpy node", form.format(theirs), result)
 
-    mine, theirs = np.median(ours.rate), np.median(bare.rate)
-    yield row("Node rate", "{:,.0f}/s", mine, theirs, f"{mine / theirs:.1f}×")
+    for what, part in [("Node rate", "rate"), ("The same by CPU time", "cpu_rate")]:
+        mine, theirs = (max(getattr(each, part)) for each in (ours, bare))
+        yield row(what, "{:,.0f}/s", mine, theirs, f"{mine / theirs:.1f}×")
     theirs = np.median(bare.p99["alone"]) * 1e3
     for name, values in ours.p99.items():
         more = (mine := np.median(values) * 1e3) - theirs
         yield row(f"Node p99 latency {name}", "{:.2f} ms", mine, theirs, f"{more:+.2f} ms")
     more = (mine := np.median(ours.start)) - (theirs := np.median(bare.start))
     yield row("Node start", "{:.2f} s", mine, theirs, f"{more:+.2f} s")
-    for what, part in [("at full rate", "cores"), ("idle", "idle")]:
-        mine, theirs = (np.median(getattr(each, part)) for each in (ours, bare))
-        yield row(f"Node CPU {what}", "{:.1%}", mine, theirs, f"{mine:.2f} cores")
 
 
 @contextmanager

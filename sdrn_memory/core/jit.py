@@ -19,7 +19,7 @@ try:
     import numba
     from numba.core import event
     from numba.core.codegen import JITCodeLibrary
-    from numba.core.compiler import Compiler
+    from numba.core.compiler import Compiler, Flags
     from numba.extending import is_jitted
 finally:
     del sys.modules["coverage"]
@@ -85,6 +85,7 @@ def _compile(function: Function, **options: Any) -> Function:
     sources = _source(__file__) + _source(function.__code__.co_filename) + "".join(imported)
     function.__qualname__ += "_" + hashlib.sha256(sources.encode()).hexdigest()[:8]
     options = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True, **options}
+    options["pipeline_class"] = _Compiler
     try:
         entry = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
@@ -117,7 +118,24 @@ class _CalleeLibrary(JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class _CalleeCompiler(Compiler):  # type: ignore[misc]
+class _QuickFlags(Flags):  # type: ignore[misc]
+    """Each operator is looked up by them. numba's own take a tenth of the time to compare."""
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, Flags) and bool(self._values == other._values)
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        flags, self.state.flags = self.state.flags, _QuickFlags()
+        self.state.flags._values.update(flags._values)
+
+
+class _CalleeCompiler(_Compiler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), "callee")
