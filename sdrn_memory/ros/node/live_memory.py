@@ -61,6 +61,7 @@ class LiveMemory:
         self.directory = MemoryDirectory(storage_folder(node, settings))
         with ExitStack() as stack:
             self._outputs = stack.enter_context(closing(Outputs(node, settings["queue_depth"])))
+            pump.on_pause = self._outputs.flush
             self._health = stack.enter_context(closing(Health(node, self._log)))
             markers = Markers(node, settings["markers.channel"], settings["markers.frame_id"])
             self._markers = stack.enter_context(closing(markers))

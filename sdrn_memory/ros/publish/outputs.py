@@ -1,5 +1,7 @@
 """The topics on which the node reports what it made of its samples."""
 
+import time
+from collections import deque
 from itertools import count
 
 from rclpy.node import Node
@@ -13,6 +15,7 @@ from sdrn_memory.ros.publish.category import serialised
 from sdrn_memory.ros.receive import qos
 
 GROUPINGS_KEPT = 1000
+_LONGEST_WAIT_SECONDS = 0.002
 
 
 class Outputs:
@@ -24,13 +27,25 @@ class Outputs:
         self._event = qos.advertise(node, msg.Event, "~/event", depth)
         self._changed = qos.advertise(node, String, "~/changed", qos.latched(1))
         self._advertise_regroupings()
+        self._unsent: deque[bytes] = deque()
+        self._send_by = 0.0
         self.has_event_subscribers = self._event.get_subscription_count
 
     def category(self, stamp_ns: int, step: Step, label: str) -> None:
-        self._category.publish(serialised(stamp_ns, step, label))
+        """It waits for `flush`: under a backlog, sending several at once wakes DDS less often."""
+        if not self._unsent:
+            self._send_by = time.monotonic() + _LONGEST_WAIT_SECONDS
+        self._unsent.append(serialised(stamp_ns, step, label))
+        if time.monotonic() > self._send_by:
+            self.flush()
+
+    def flush(self) -> None:
+        while self._unsent:
+            self._category.publish(self._unsent.popleft())
 
     def regrouping(self, stamp_ns: int, change: Step | Regrouping, last_sequence: int) -> None:
         """Announce the splits and then the merges, the last of which has that number."""
+        self.flush()
         sequence = count(last_sequence - len(change.splits) - len(change.groupings) + 1)
         header = Header(stamp=time_message(stamp_ns))
         for parent, child in change.splits:
@@ -55,6 +70,7 @@ class Outputs:
 
     def changed(self, cause: str) -> None:
         """Say that ids changed their meaning by something other than a merge."""
+        self.flush()
         self._changed.publish(String(data=cause))
 
     def drop_regroupings(self) -> None:
@@ -64,6 +80,7 @@ class Outputs:
         self._advertise_regroupings()
 
     def close(self) -> None:
+        self.flush()
         for publisher in (self._category, self._event, self._changed, self._grouping, self._split):
             self._node.destroy_publisher(publisher)
 

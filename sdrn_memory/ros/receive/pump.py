@@ -39,6 +39,7 @@ class Pump:
 
     Attributes:
         reached: In a job, the system time (ns) up to which every message has been delivered.
+        on_pause: Called after each run of deliveries: before a job, and before DDS is emptied.
         samples: Add one for each sample that is made.
     """
 
@@ -47,6 +48,7 @@ class Pump:
         self._on_tick = on_tick
         self._wait_set = WaitSet(context)
         self.samples = 0
+        self.on_pause: Callable[[], None] = lambda: None
         self._inboxes: list[Inbox] = []
         self._awaited: list[Inbox] = []
         self._polled: list[Inbox] = []
@@ -96,6 +98,7 @@ class Pump:
                 while queue and done < BATCH:
                     was_dropped = queue.popleft()()
                     done += not was_dropped
+                self.on_pause()
         except Exception:
             self.hurry(0)
             raise
@@ -122,7 +125,7 @@ class Pump:
         arrived.sort(key=itemgetter(0))
         self._queue += map(itemgetter(1), arrived)
         if jobs:
-            self._queue += [partial(setattr, self, "reached", started), *jobs]
+            self._queue += [self.on_pause, partial(setattr, self, "reached", started), *jobs]
         self._emptied_at = started
 
     def _follow_rates(self) -> None:
