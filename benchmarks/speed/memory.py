@@ -4,7 +4,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -83,14 +82,14 @@ def laps(width: int) -> dict[str, Floats]:
 
 
 def widening(size: int) -> Row:
-    """Point categories in 30 clusters. Nearly all the time goes into their dendrogram."""
+    """Point categories in 30 clusters. A first `widen` builds and cuts their dendrogram."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         jobs = {}
         for name, count in (("few", 1000), ("many", 10_000)):
             network = SDRN([Channel("x", scale=1)], vigilance=1)
             network.learn_many(clustered(count, {"x": size}, 30, 1))
             memory = stack.enter_context(Memory.open(Path(folder, name), network))
-            jobs[name] = partial(memory.widen, 0)
+            jobs[name] = lambda m=memory: m.network_copy().dendrogram().cut()
         seconds = best_seconds(jobs, 2, time.process_time)
     return Row(
         f"`widen`, d = {size}: 10,000 categories",

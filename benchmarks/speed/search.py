@@ -4,10 +4,12 @@ Usage, for other sizes: python -m benchmarks.speed.search DATA DIMENSIONS EVENTS
 """
 
 import argparse
+import shutil
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,7 @@ from benchmarks.speed.measure import Row, best_seconds
 from sdrn_memory.memory import Memory
 from sdrn_memory.networks import SDRN, Channel
 
-QUERIES = 100
+QUERIES = 200
 FOUND = 0.97
 SITE = 100.0  # metres a side
 NEAR = ("pose", [SITE / 2, SITE / 2], SITE / 12)
@@ -36,25 +38,40 @@ def rows(data: Path) -> Iterator[Row]:
 
 
 @contextmanager
-def filled(source: RealLike, events: int) -> Iterator[Memory]:
-    """Each real frame has a position. The network has one category, to make filling quick."""
+def filled(source: RealLike, events: int) -> Iterator[tuple[Memory, dict[str, float]]]:
+    """A memory, and the seconds that filling it took, and building its index anew.
+
+    Each real frame has a position. The network has one category, to make filling quick.
+    """
     spots = np.random.default_rng(0).uniform(0, SITE, (len(source.frames), 2))
-    channels = [Channel("pose", kind="place"), Channel("look", kind="embedding")]
+    channels = [Channel("pose", 2, kind="place"), Channel("look", kind="embedding")]
     with tempfile.TemporaryDirectory() as folder:
         with Memory.open(Path(folder, "m.db"), SDRN(channels, vigilance=0)) as memory:
+            memory.warm_up()
+            start = time.process_time()
             for seed in range(1, events // 1000 + 1):
+                start -= time.thread_time()  # Making the data does not count.
                 looks, frames = source.draw(1000, seed)
                 poses = np.random.default_rng(seed).normal(spots[frames], 1)
+                start += time.thread_time()
                 observe_all(memory, {"pose": poses, "look": looks.astype(np.float64)})
+            memory.flush()
+        seconds = {"Observing, saving and indexing": time.process_time() - start}
+        copy = shutil.copy(memory.path, Path(folder, "copy.db"))
+        with closing(sqlite3.connect(copy)) as db:
+            db.executescript("DELETE FROM index_runs; DELETE FROM index_nodes")
+        start = time.process_time()
+        with Memory.open(copy) as again:
+            again.flush()
+        seconds["Indexing"] = time.process_time() - start
         with Memory.open(memory.path) as memory:
-            yield memory
+            yield memory, seconds
 
 
 def compared(data: Path, size: int, events: int, alone: bool = False) -> Iterator[Row]:
-    """FAISS is given its ids' bitmap, and the least efSearch from 128 up that finds 97%."""
-    source, start = RealLike(data, size), time.process_time()
-    with filled(source, events) as memory:
-        filling, what = time.process_time() - start, f"{events:,} events, d = {size}"
+    """FAISS is given its ids' bitmap, and with a filter the least efSearch that finds 97%."""
+    source, what = RealLike(data, size), f"{events:,} events, d = {size}"
+    with filled(source, events) as (memory, building):
         tables = [
             (
                 t.ids.copy(),
@@ -84,10 +101,10 @@ def compared(data: Path, size: int, events: int, alone: bool = False) -> Iterato
         size_row = f"{memory.info().bytes / len(ids):,.0f} B"
         yield Row(f"An event with a pose and its index, {what}", size_row, "", "", "")
         peer = Brute(looks) if alone else Faiss(looks)
-        if not alone:
-            ratio = f"{peer.building / filling:.1f}×"
-            ours, theirs = f"{filling:.0f} s", f"{peer.building:.0f} s"
-            yield Row(f"Observing and indexing {what}", ours, "building HNSW", theirs, ratio)
+        for work, taken in building.items() if isinstance(peer, Faiss) else ():
+            ours, theirs = f"{taken:.1f} s", f"{peer.building:.1f} s"
+            result = f"{taken / peer.building:.2g}× the time"
+            yield Row(f"{work} {what}", ours, "building HNSW", theirs, result)
         for name, (filters, passes) in cases.items():
             best = np.argpartition(np.where(passes, -cosines, 1), 10)[:, :10]
 
@@ -95,13 +112,14 @@ def compared(data: Path, size: int, events: int, alone: bool = False) -> Iterato
                 return [hit.event.id for hit in memory.recall({"look": cue}, **filters)]
 
             found = share_found(recall, cues, ids[best])
-            title, ask = peer.finding(cues, best, passes)
-            asks = {"ours": recall, "peer": ask}
+            asks = {"ours": recall, **peer.finding(cues, best, passes)}
             jobs = {key: lambda f=f: [*map(f, cues)] for key, f in asks.items()}
             seconds = best_seconds(jobs, 5, time.process_time)
-            ours, theirs = (f"{each / QUERIES * 1e3:.2f} ms" for each in seconds.values())
-            result = f"{seconds['ours'] / seconds['peer']:.2g}× the time, finding {found:.1%}"
-            yield Row(f"Recall among {what}{name}", ours, title, theirs, result)
+            own = seconds.pop("ours")
+            for title, taken in seconds.items():
+                ours, theirs = (f"{each / QUERIES * 1e3:.2f} ms" for each in (own, taken))
+                result = f"{own / taken:.2g}× the time, finding {found:.1%}"
+                yield Row(f"Recall among {what}{name}", ours, title, theirs, result)
 
 
 def share_found(ask: Ask, cues: Singles, best: NDArray[np.int64]) -> float:
@@ -114,9 +132,9 @@ class Brute:
     def __init__(self, looks: Singles) -> None:
         self._looks = looks
 
-    def finding(self, cues: Singles, best: Any, passes: Any) -> tuple[str, Ask]:
+    def finding(self, cues: Singles, best: Any, passes: Any) -> dict[str, Ask]:
         looks = self._looks if passes.all() else self._looks[passes]
-        return "brute force in NumPy", lambda cue: np.argpartition(looks @ -cue, 10)[:10]
+        return {"brute force in NumPy": lambda cue: np.argpartition(looks @ -cue, 10)[:10]}
 
 
 class Faiss:
@@ -131,21 +149,23 @@ class Faiss:
         self._index.add(looks)
         self.building = time.process_time() - start
 
-    def finding(self, cues: Singles, best: Any, passes: Any) -> tuple[str, Ask]:
-        """If no efSearch up to 1,024 finds enough, the flat index with the selector."""
+    def finding(self, cues: Singles, best: Any, passes: Any) -> dict[str, Ask]:
+        """With a filter, also the flat index. efSearch doubles from 128 up to 8,192."""
         faiss, index = self._faiss, self._index
         self._bitmap = np.packbits(passes, bitorder="little")
         self._selector = None if passes.all() else faiss.IDSelectorBitmap(self._bitmap)
 
-        def ask(cue: Singles) -> Any:
-            return index.search(cue[None], 10, params=options)[1][0]
+        def asking(index: Any, options: Any) -> Ask:
+            return lambda cue: index.search(cue[None], 10, params=options)[1][0]
 
-        for effort in (128, 256, 512, 1024):
-            options = faiss.SearchParametersHNSW(sel=self._selector, efSearch=effort)
+        for effort in (128 << doubled for doubled in range(7)):
+            ask = asking(index, faiss.SearchParametersHNSW(sel=self._selector, efSearch=effort))
             if (found := share_found(ask, cues, best)) >= FOUND or passes.all():
-                return f"FAISS HNSW, efSearch {effort}, finding {found:.1%}", ask
-        index, options = index.storage, faiss.SearchParameters(sel=self._selector)
-        return "FAISS, flat with a selector", ask
+                break
+        asks = {f"FAISS HNSW, efSearch {effort}, finding {found:.1%}": ask}
+        if self._selector:
+            asks["FAISS, flat"] = asking(index.storage, faiss.SearchParameters(sel=self._selector))
+        return asks
 
 
 def main() -> None:

@@ -17,10 +17,11 @@ _coverage = sys.modules.get("coverage")
 sys.modules["coverage"] = None  # type: ignore[assignment]
 try:
     import numba
+    from llvmlite import ir  # type: ignore[import-untyped]
     from numba.core import event
     from numba.core.codegen import JITCodeLibrary
     from numba.core.compiler import Compiler, Flags
-    from numba.extending import is_jitted
+    from numba.extending import intrinsic, is_jitted
 finally:
     del sys.modules["coverage"]
     if _coverage:
@@ -65,6 +66,22 @@ def template(function: Function) -> Function:
     Only so can it take kernels as arguments and be cached, or return a view to a lean kernel.
     """
     return _compile(function, inline="always")
+
+
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(start, pointer), arguments[1:])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(call, [address, flag(0), flag(3), flag(1)])  # To read, as data, into L1.
+
+    return numba.void(array, offset), generate
+
+
+#: In a kernel, asks the processor to load the cache line at so many bytes into an array.
+prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 
 
 def bind(function: Function, *arguments: Any) -> Function:

@@ -1,6 +1,8 @@
 """The index and the filters, against plain NumPy."""
 
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -12,8 +14,7 @@ from memory_rig import SECOND, feed
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.memory import Memory
 from sdrn_memory.memory.recall.choice import Choice, Filter, edges_of
-from sdrn_memory.memory.recall.index import leaves
-from sdrn_memory.memory.recall.index.kernels import select_members
+from sdrn_memory.memory.recall.index import search
 from sdrn_memory.networks import SDRN, Channel
 
 EVENTS = 4000
@@ -159,35 +160,103 @@ def test_an_embedding_takes_under_1500_bytes_with_its_index(path):
     assert path.stat().st_size < 1500 * len(looks)
 
 
-@pytest.mark.parametrize("nodes", ["id % (1 << 20) = 0", "id % (1 << 20) > 0"])
-def test_a_damaged_node_is_noticed_when_it_is_read(path, nodes):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "zeroblob(length(data)) WHERE id % (1 << 20) = 0",
+        "zeroblob(length(data)) WHERE id % (1 << 20) > 0",
+        """coalesce((SELECT min(data) FROM index_nodes AS other WHERE other.id != index_nodes.id
+            AND length(other.data) = length(index_nodes.data)), data) WHERE id % (1 << 20) > 0""",
+    ],
+)
+def test_a_damaged_node_is_noticed_when_it_is_read(path, damage):
     with Memory.open(path, SDRN(CHANNELS, vigilance=0)) as memory:
         feed(memory, draw(400, 1))
         memory.flush()
         with closing(sqlite3.connect(path)) as db, db:
-            db.execute(f"UPDATE index_nodes SET data = zeroblob(length(data)) WHERE {nodes}")
+            db.execute(f"UPDATE index_nodes SET data = {damage}")
         with pytest.raises(DamagedError, match="index"):
-            memory.recall({"pose": [5e6, 5e6]})
+            memory.recall({"pose": [5e6, 5e6]}, limit=400)
 
 
-@pytest.mark.parametrize("room", [1, 20_000])
+@pytest.mark.parametrize("room", [1, 200_000])
 def test_answers_are_the_same_when_the_leaves_outgrow_their_room(indexed, monkeypatch, room):
     memory, _ = indexed
     memory.flush()
     cues = [{name: each[name]} for each in draw(2, 3) for name in ("pose", "look")] * 2
     expected = [ids(memory.recall(cue)) for cue in cues]
-    monkeypatch.setattr(leaves, "_MOST_WORDS", room)
+    monkeypatch.setattr(search, "_MOST_BYTES", room)
     with Memory.read(memory.path) as reader:
         assert [ids(reader.recall(cue)) for cue in cues] == expected
 
 
-@given(st.sets(st.integers(0, 60)), st.sets(st.integers(0, 60)))
-def test_members_are_selected_among_ids_with_gaps(stored, wanted):
-    members, edges = np.array(sorted(stored), np.int64), edges_of((i, i) for i in wanted)
-    selected, distances = np.zeros(len(members), bool), np.ones(7, np.float32)
-    select_members(edges, members, (members // 10).astype(np.int32), selected, distances)
-    assert set(members[selected]) == stored & wanted
-    assert set(np.flatnonzero(distances == 0)) == {i // 10 for i in stored & wanted}
+@pytest.fixture(scope="module")
+def gappy(tmp_path_factory):
+    """The clock jumps about, and some events are forgotten. Gives each event's second and value."""
+    random, path = np.random.default_rng(0), tmp_path_factory.mktemp("m") / "m.db"
+    with Memory.open(path, SDRN([Channel("x", 2, kind="place")], vigilance=0)) as memory:
+        for first, count in [(500, 900), (0, 300), (200, 100), (1400, 90)]:
+            angles = np.arange(count) / 20
+            route = 250 + random.uniform(50, 200) * np.array([np.cos(angles), np.sin(3 * angles)]).T
+            feed(memory, [{"x": x} for x in random.normal(route, 0.1)], first)
+            memory.flush()
+        for second in range(0, 1400, 170):
+            memory.forget(since=second * SECOND, until=(second + 20) * SECOND)
+        memory.flush()
+        events = memory.events()
+        assert len(events) > 1000
+        assert all(event.start == event.end for event in events)
+        yield memory, np.array([(e.id, e.start / SECOND, *e.features["x"]) for e in events])
+
+
+@given(since=st.integers(0, 1500), length=st.integers(0, 1500), radius=st.floats(0, 400))
+def test_filters_select_among_ids_with_gaps_and_stamps_in_no_order(gappy, since, length, radius):
+    memory, events = gappy
+    events = events[(since <= events[:, 1]) & (events[:, 1] <= since + length)]
+    events = events[np.linalg.norm(events[:, 2:] - 200, axis=1) <= radius]
+    best = events[np.linalg.norm(events[:, 2:] - 300, axis=1).argsort()[:10], 0]
+    filters = {"since": since * SECOND, "until": (since + length) * SECOND}
+    hits = memory.recall({"x": [300, 300]}, near=("x", [200, 200], radius), **filters)
+    assert ids(hits) == list(best)
+
+
+def test_runs_from_before_a_channel_joined_are_searched_with_the_later_ones(path):
+    values = np.random.default_rng(0).uniform(0, 1, (1200, 2))
+    channels = [Channel(name, 1, scale=1) for name in "ab"]
+    with Memory.open(path, SDRN(channels[:1], vigilance=0)) as memory:
+        feed(memory, [{"a": [a]} for a, _ in values[:900]])
+    with Memory.open(path, SDRN(channels, vigilance=0)) as memory:
+        feed(memory, [{"a": [a], "b": [b]} for a, b in values[900:]], 900)
+        memory.flush()
+        for cue in ({"a": [0.3]}, {"a": [0.3], "b": [0.5]}, {"a": [0.3], "b": [1.5]}):
+            assert ids(memory.recall(cue)) == ids(memory.recall(cue, limit=1000))[:10]
+
+
+def test_threads_find_their_events_while_runs_are_merged_and_forgotten(path, monkeypatch):
+    monkeypatch.setattr(search, "_MOST_BYTES", 150_000)
+    looks = np.random.default_rng(0).normal(size=(1500, 80))
+    samples, done = [{"x": look} for look in looks], threading.Event()
+
+    def ask(memory, event):
+        while True:
+            assert ids(memory.recall(samples[event], limit=1)) == [event]
+            if done.wait(0.001):
+                return
+
+    with Memory.open(path, SDRN([Channel("x", kind="embedding")], vigilance=0)) as memory:
+        feed(memory, samples[:300])
+        with ThreadPoolExecutor() as pool:
+            askers = [pool.submit(ask, memory, event) for event in (7, 250)]
+            try:
+                for first in range(300, len(samples), 150):
+                    feed(memory, samples[first : first + 150], first)
+                    memory.flush()
+                    memory.forget(since=first * SECOND, until=first * SECOND)
+                    assert first not in ids(memory.recall(samples[first]))
+            finally:
+                done.set()
+        for asker in askers:
+            asker.result()
 
 
 @given(st.lists(st.sets(st.integers(0, 30)), min_size=1, max_size=3))

@@ -358,7 +358,7 @@ def test_a_channel_of_another_kind_is_refused_with_the_way_on(path):
 def test_rows_come_back_from_their_encoding_as_they_were(seed, sizes):
     random = np.random.default_rng(seed)
     parts = [
-        random.normal(size=(5, size)).astype(random.choice(["f2", "f8"]))
+        random.normal(size=(5, size)).astype(random.choice(["f2", "f4", "f8"]))
         * random.choice([1, 1e6, np.nan], (5, 1), p=[0.9, 0.02, 0.08])
         for size in sizes
     ]
@@ -368,6 +368,15 @@ def test_rows_come_back_from_their_encoding_as_they_were(seed, sizes):
     encoding = rows.encoding_for(given)
     found = encoding.decode([encoding.encode(given).tobytes()], np.array([1, 3, 9]))
     assert np.array_equal(rows.features_of(found), np.hstack(parts)[[1, 3]], equal_nan=True)
+
+
+def test_each_run_of_features_takes_the_fewest_bytes_that_hold_it():
+    values = np.random.default_rng(0).uniform(-0.4, 0.4, (5, 40))
+    parts = [values[:, :3], values.astype("f4"), values.astype("f2"), np.rint(values * 256) / 256]
+    given = rows.no_rows(123, 5)
+    rows.features_of(given)[:] = np.hstack(parts)
+    stored = rows.encoding_for(given).encode(given)
+    assert stored[0].nbytes == rows.no_rows(3, 1).nbytes + 40 * (4 + 2 + 1)
 
 
 def test_an_embedding_event_takes_little_room(path):

@@ -193,7 +193,8 @@ class _Samples:
         self._latest = _Sample()
 
     def experience(self, view: View, measure: Measure) -> Experience:
-        first = first_id(view, 0)
+        state = view.generation, view.unsaved.first_event
+        first = view.latest("first id", state, lambda: first_id(view, 0))
         # The last event may still change.
         count = max(0, view.counters.next_event - 1 - first)
         count -= count % min(1 << max(0, count.bit_length() - 3), _MOST_EVENTS_BETWEEN_SAMPLES)

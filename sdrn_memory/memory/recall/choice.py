@@ -19,7 +19,7 @@ class Filter(NamedTuple):
     """One filter.
 
     `test` says which rows pass. The others spare reading: `seek` gives the highest id, up to a
-    given one, that may pass, and `edges` the set of all that may.
+    given one, that may pass, and `edges` a set that holds all indexed events that do.
     """
 
     test: Callable[[Ints], Mask]
@@ -58,7 +58,7 @@ class Choice:
         return upper
 
     def edges(self) -> Ints:
-        """The set of ids that no filter rules out."""
+        """The set of indexed events that no filter rules out."""
         sets = [each.edges() for each in self.filters]
         return reduce(_intersection, sets) if sets else ALL_IDS
 

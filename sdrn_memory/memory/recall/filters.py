@@ -14,8 +14,8 @@ from sdrn_memory.core.checks import integer, number
 from sdrn_memory.core.limits import EARLIEST, LATEST
 from sdrn_memory.memory.recall.choice import Choice, Filter, edges_of
 from sdrn_memory.memory.recall.cue import point_size
-from sdrn_memory.memory.recall.index.runs import gaps, usable_runs
-from sdrn_memory.memory.recall.index.search import Search, Target
+from sdrn_memory.memory.recall.index.runs import during, usable_runs
+from sdrn_memory.memory.recall.index.search import Search
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage.rows import CELL, END, EPISODE, START, features_of
 
@@ -121,7 +121,7 @@ def _by_time(view: View, since: int, until: int) -> Filter:
     return Filter(
         lambda rows: (rows[:, END] >= since) & (rows[:, START] <= until),
         view.time_seeker(since, until),
-        lambda: edges_of([view.time_span(since, until)]),
+        lambda: edges_of(during(view, since, until)),
     )
 
 
@@ -145,7 +145,7 @@ def _by_place(view: View, channel: Channel, centre: Any, radius: Any) -> Filter:
 
     @cache
     def within(run: int) -> Ints:
-        return Search(view, [runs[run]], targets).within(squared)
+        return Search(view, runs, targets, edges_of([runs[run][1:3]])).within(squared)
 
     def seek(upper: int) -> int:
         for run in reversed(range(bisect_right(firsts, upper))):
@@ -158,16 +158,15 @@ def _by_place(view: View, channel: Channel, centre: Any, radius: Any) -> Filter:
 
     def edges() -> Ints:
         ids = Search(view, runs, targets).within(squared)
-        unindexed = edges_of(gaps(runs, LATEST - 1))
-        return np.sort(np.concatenate([ids, ids + 1, unindexed]))
+        return np.column_stack([ids, ids + 1]).ravel()
 
     return Filter(test, seek, edges)
 
 
-def _in_own_units(channel: Channel, centre: Floats) -> Target:
-    target = Target(*np.zeros((3, point_size(channel))))
-    given = min(len(centre), len(target.point))
-    target.point[:given], target.scales[:given] = centre[:given], 1
+def _in_own_units(channel: Channel, centre: Floats) -> Floats:
+    target = np.zeros((3, point_size(channel)))
+    given = min(len(centre), point_size(channel))
+    target[0, :given], target[1, :given] = centre[:given], 1
     return target
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats
+from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.memory.recall.calibration import Measure, score
 from sdrn_memory.memory.recall.choice import Choice
 from sdrn_memory.memory.recall.cue import UNRELATED, Cue
@@ -33,25 +33,35 @@ def best_hits(
     has_scan = any(measure.experience.lidar for measure in measures.values())
     rows, totals = nearest(view, cue, choice, max(page.stop, has_scan * _MATCHED_SCANS))
     distances = cue.channel_distances(rows)
-    for column, (name, measure) in enumerate(measures.items()):
-        if lidar := measure.experience.lidar:
-            seen = np.flatnonzero(~np.isnan(distances[:, column]))
-            matched, found = seen[seen < _MATCHED_SCANS], np.ones(len(seen))
-            scans = features_of(rows[matched])[:, cue.places[name]]
-            found[: len(matched)] = mismatches(lidar, values[name][0], scans)
-            found = measure.bar * (found / measure.experience.scan_bar) ** 2
-            distances[seen, column] = found
-            totals = np.nan_to_num(distances, nan=UNRELATED) @ cue.shares
-    order = np.arange(len(rows))
-    order[:_MATCHED_SCANS] = np.argsort(totals[:_MATCHED_SCANS], kind="stable")
-    scores = np.minimum.accumulate(score(totals[order], cue.shares @ bars))[page]
+    if has_scan:
+        for column, (name, measure) in enumerate(measures.items()):
+            if measure.experience.lidar:
+                _match_scans(measure, values[name][0], rows, distances[:, column])
+        totals = np.nan_to_num(distances, nan=UNRELATED) @ cue.shares
+        order = np.arange(len(rows))
+        order[:_MATCHED_SCANS] = np.argsort(totals[:_MATCHED_SCANS], kind="stable")
+        rows, distances, totals = (
+            rows[order],
+            distances[order],
+            np.maximum.accumulate(totals[order]),
+        )
     hits = []
     for total, row, event in zip(
-        scores.tolist(),
-        score(distances[order[page]], bars).tolist(),
-        view.events(rows[order[page]]),
+        score(totals[page], cue.shares @ bars).tolist(),
+        score(distances[page], bars).tolist(),
+        view.events(rows[page]),
         strict=True,
     ):
         each = {name: value for name, value in zip(measures, row, strict=True) if value == value}
         hits.append(Hit(total, each, min(each.values()) >= least, event))
     return hits
+
+
+def _match_scans(measure: Measure, scan: Floats, rows: Ints, distances: Floats) -> None:
+    """Put the mismatch of the first scans in place of the distance of their profiles."""
+    experience, seen = measure.experience, np.flatnonzero(~np.isnan(distances))
+    assert experience.lidar
+    matched, found = seen[seen < _MATCHED_SCANS], np.ones(len(seen))
+    scans = features_of(rows[matched])[:, measure.place]
+    found[: len(matched)] = mismatches(experience.lidar, scan, scans)
+    distances[seen] = measure.bar * (found / experience.scan_bar) ** 2

@@ -86,6 +86,13 @@ class View:
         found: Item = kept[key] if key in kept else kept.setdefault(key, make())
         return found
 
+    def latest(self, key: str, state: object, make: Callable[[], Item]) -> Item:
+        """What `make` gives, which is kept for as long as it is asked for with an equal state."""
+        kept: tuple[object, Item] | None = self._moment.derived.get(key)
+        if not kept or kept[0] != state:
+            kept = self._moment.derived[key] = state, make()
+        return kept[1]
+
     def spans(self, choice: Choice) -> Iterator[tuple[int, int]]:
         """Ranges of ids, highest first, that hold every event which passes."""
         for part in reversed(self.unsaved.parts):
@@ -153,10 +160,12 @@ class View:
 
     def these(self, ids: Ints) -> Ints:
         """Those of the given events that exist, by rising id."""
-        saved = blocks.read_these(self.db, self.width, ids[ids <= self.last_saved])
-        if not len(unsaved := np.sort(ids[ids > self.last_saved])):
+        ids = np.sort(ids)
+        count = ids.searchsorted(self.last_saved, "right")
+        saved = blocks.read_these(self.db, self.width, ids[:count])
+        if count == len(ids):
             return saved
-        return joined([saved, *(among(part, unsaved) for part in self.recent)], self.width)
+        return joined([saved, *(among(part, ids[count:]) for part in self.recent)], self.width)
 
     def first_saved_from(self, first: int) -> int:
         """The lowest id from `first` on that a saved event may have, or -1."""
@@ -166,10 +175,6 @@ class View:
     def time_seeker(self, since: int, until: int) -> Seeker:
         """Finds the saved events that overlap a range of time."""
         return partial(blocks.seek_time, self.db, since, until)
-
-    def time_span(self, since: int, until: int) -> tuple[int, int]:
-        """A range of ids that holds them."""
-        return blocks.span_of_time(self.db, since, until)
 
     def cell_seeker(self, cells: Ints) -> Seeker:
         """Finds the saved events in these cells."""
@@ -231,7 +236,7 @@ class View:
         owners = self._owners(list({header[EPISODE] for header in headers}))
         words = attachments.words_of(self.db, self.attachments, ids)
         pictured = attachments.pictured(self.db, self.attachments, ids)
-        categories = self.categories_of(rows[:, CELL]).tolist()
+        categories = self._categories([header[CELL] for header in headers])
         events: list[Event] = []
         for first in range(0, len(rows), _EVENTS_BETWEEN_TURNS):
             if first:
@@ -293,6 +298,12 @@ class View:
             for episode in self.unsaved.episodes.values()
             if all(getattr(episode, name) == value for name, value in fields.items())
         ]
+
+    def _categories(self, cells: list[int]) -> list[int]:
+        known: dict[int, int] = self.latest("categories", self._moment.filing, dict)
+        if missing := [cell for cell in cells if cell not in known]:
+            known.update(zip(missing, self.categories_of(missing).tolist(), strict=True))
+        return [known[cell] for cell in cells]
 
     def _owners(self, keys: list[int]) -> dict[int, tuple[int, str]]:
         """The map and the robot of episodes, which never change. Passing events have ours."""

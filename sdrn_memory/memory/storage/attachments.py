@@ -111,9 +111,9 @@ def words_of(
 ) -> dict[int, tuple[str, ...]]:
     """The phrases of those events that have any, in alphabetical order."""
     wanted, found = set(map(int, events)), defaultdict(set)
-    for event, text, crc in select(
-        db, "iti", f"{_WORDS} WHERE event {_LISTED}", ids=_listed(wanted)
-    ):
+    query = """SELECT event, text, crc FROM json_each(:ids) CROSS JOIN words ON event = value
+        JOIN phrases ON phrases.id = phrase"""
+    for event, text, crc in select(db, "iti", query, ids=_listed(wanted)):
         _verify(event, text.encode(), crc)
         found[event].add(text)
     for each in unsaved:
@@ -127,7 +127,7 @@ def pictured(
 ) -> set[int]:
     """Those of the events that have a picture."""
     wanted = set(map(int, events))
-    query = f"SELECT event FROM event_pictures WHERE event {_LISTED}"
+    query = "SELECT event FROM json_each(:ids) CROSS JOIN event_pictures ON event = value"
     found = {event for (event,) in select(db, "i", query, ids=_listed(wanted))}
     return found | ({each.event for each in unsaved if each.pictures} & wanted)
 
@@ -259,7 +259,7 @@ def _link(db: sqlite3.Connection, event: int, channel: str, key: int, jpeg: byte
 
 
 def _listed(ids: Iterable[int]) -> str:
-    return json.dumps(list(map(int, ids)))
+    return str(list(map(int, ids)))
 
 
 def _crc(event: int, data: bytes) -> int:

@@ -16,7 +16,6 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.errors import DamagedError
-from sdrn_memory.core.limits import LATEST
 from sdrn_memory.memory.storage.database import number, put_blobs, put_rows, select
 from sdrn_memory.memory.storage.rows import (
     CELL,
@@ -85,13 +84,12 @@ def read_between(db: sqlite3.Connection, width: int, first: int, last: int) -> I
 
 
 def read_these(db: sqlite3.Connection, width: int, ids: Ints) -> Ints:
-    """Those of the given events that are in the file, by rising id."""
+    """Those of the events, given by rising id, that are in the file."""
     holders = "SELECT (SELECT max(id) FROM blocks WHERE id <= value) FROM json_each(:ids)"
     step = 2 * blocks_per_span(width)
-    ids = np.sort(ids)
     return joined(
         [
-            _read(db, width, f"id IN ({holders})", some, ids=json.dumps(some.tolist()))
+            _read(db, width, f"id IN ({holders})", some, ids=str(some.tolist()))
             for some in (ids[first : first + step] for first in range(0, len(ids), step))
         ],
         width,
@@ -133,14 +131,16 @@ def seek_time(db: sqlite3.Connection, since: int, until: int, upper: int) -> int
     return number(db, query, upper=upper, since=since, until=until)
 
 
-def span_of_time(db: sqlite3.Connection, since: int, until: int) -> tuple[int, int]:
-    """A range of ids that holds the events which overlap a range of time."""
-    query = f"""SELECT blocks.id FROM zones CROSS JOIN blocks
-        WHERE zones.latest >= :since AND zones.earliest <= :until AND {_IN_ZONE}
-        AND blocks.latest >= :since AND blocks.earliest <= :until
-        ORDER BY zones.id, blocks.id LIMIT 1"""
-    first = number(db, query, since=since, until=until)
-    return max(first, 0), seek_time(db, since, until, LATEST)
+def zone_map(db: sqlite3.Connection, first: int, last: int) -> Ints:
+    """For the blocks that hold the ids in [first, last], four rows that rise.
+
+    They are each block's first and last id, the earliest stamp from it on, and the latest up to it.
+    """
+    query = f"SELECT id, last_event, earliest, latest FROM blocks WHERE {_AROUND} ORDER BY id"
+    found = np.array(select(db, "iiii", query, first=first, last=last), np.int64).reshape(-1, 4)
+    firsts, lasts, earliest, latest = found.T
+    earliest = np.minimum.accumulate(earliest[::-1])[::-1]
+    return np.array([firsts, lasts, earliest, np.maximum.accumulate(latest)])
 
 
 def seek_cells(db: sqlite3.Connection, cells: str, upper: int) -> int:
@@ -273,10 +273,10 @@ def check(db: sqlite3.Connection) -> dict[int, int]:
     listed = np.array(select(db, "iiiii", "SELECT * FROM blocks ORDER BY id"), np.int64)
     listed = listed.reshape(-1, 5)
     headers = []
-    for edges, data in db.execute("SELECT encoding, data FROM block_data ORDER BY id"):
-        if not isinstance(edges, bytes) or not isinstance(data, bytes):
+    for runs, data in db.execute("SELECT encoding, data FROM block_data ORDER BY id"):
+        if not isinstance(runs, bytes) or not isinstance(data, bytes):
             raise DamagedError("a table holds a value of the wrong type")
-        headers.append(encoding(edges).decode([data])[:, :FIRST_SAMPLE].copy())
+        headers.append(encoding(runs).decode([data])[:, :FIRST_SAMPLE].copy())
     if len(headers) != len(listed) or not all(map(len, headers)):
         raise DamagedError("some of its events are missing")
     if not headers:
@@ -305,8 +305,8 @@ def _read(
     """The events in the blocks whose `id` meets the condition, by rising id."""
     query = f"SELECT encoding, data FROM block_data WHERE {condition} ORDER BY id"
     parts = [
-        encoding(edges).decode(map(itemgetter(1), alike), only)
-        for edges, alike in groupby(select(db, "bb", query, **values), itemgetter(0))
+        encoding(runs).decode(map(itemgetter(1), alike), only)
+        for runs, alike in groupby(select(db, "bb", query, **values), itemgetter(0))
     ]
     return joined(parts, width)
 
@@ -329,7 +329,7 @@ def _write(db: sqlite3.Connection, rows: Ints, size: int) -> None:
     firsts = np.arange(0, len(rows), size)
     summaries, chosen = _summaries(rows, firsts), encoding_for(rows)
     ids, stored = summaries[:, 0], chosen.encode(rows)
-    insert = f"INSERT INTO block_data SELECT id, x'{chosen.edges.hex()}', data FROM blob"
+    insert = f"INSERT INTO block_data SELECT id, x'{chosen.runs.hex()}', data FROM blob"
     put_blobs(db, insert, ids, stored, summaries[:, 2] * stored.shape[1])
     put_rows(db, "INSERT INTO blocks {}", summaries.tolist())
     db.execute(

@@ -16,7 +16,8 @@ SCHEMA = """
 CREATE TABLE index_runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, first_event INTEGER NOT NULL,
     last_event INTEGER NOT NULL, events INTEGER NOT NULL, width INTEGER NOT NULL,
-    kinds INTEGER NOT NULL, total INTEGER NOT NULL);
+    kinds INTEGER NOT NULL, earliest INTEGER NOT NULL, latest INTEGER NOT NULL,
+    total INTEGER NOT NULL);
 CREATE TABLE index_nodes (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 """
 
@@ -26,7 +27,7 @@ _RUN_BITS, _TREE_BITS = 28, 20
 class Run(NamedTuple):
     """Indexed events: those with ids in [first, last], when they had `width` features.
 
-    `kinds` is a digest of the kinds that their channels had.
+    `kinds` is a digest of the kinds that their channels had. The last two bound their stamps.
     """
 
     id: int
@@ -35,6 +36,8 @@ class Run(NamedTuple):
     events: int
     width: int
     kinds: int
+    earliest: int = 0
+    latest: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,15 @@ def node_id(run: int, tree: int) -> int:
 
 def runs(db: sqlite3.Connection) -> list[Run]:
     """The stored runs, oldest events first."""
-    rows = select(db, "iiiiiii", "SELECT * FROM index_runs ORDER BY first_event")
-    if any(sum(row[:-1]) != row[-1] for row in rows):
+    rows = select(db, "iiiiiiiii", "SELECT * FROM index_runs ORDER BY first_event")
+    if any(_total(row[:-1]) != row[-1] for row in rows):
         raise DamagedError("its table of runs fails its check")
     return [Run(*row[:-1]) for row in rows]
+
+
+def version(db: sqlite3.Connection) -> object:
+    """Differs whenever the runs do, since their ids only rise."""
+    return db.execute("SELECT max(id), count(*) FROM index_runs").fetchall()
 
 
 def nodes(db: sqlite3.Connection, ids: list[int]) -> list[bytes]:
@@ -91,10 +99,9 @@ def store(db: sqlite3.Connection, built: Built) -> None:
     for swallowed in drop(db, built.run.first, built.run.last):
         _delete(db, node_id(swallowed, 0), node_id(swallowed + 1, 0) - 1)
     fields = built.run[1:]
-    run = (
-        db.execute("INSERT INTO index_runs VALUES (NULL, ?, ?, ?, ?, ?, 0)", fields).lastrowid or 0
-    )
-    db.execute("UPDATE index_runs SET total = ? WHERE id = ?", (run + sum(fields), run))
+    added = db.execute("INSERT INTO index_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", fields)
+    run = added.lastrowid or 0
+    db.execute("UPDATE index_runs SET total = ? WHERE id = ?", (_total((run, *fields)), run))
     insert = "INSERT INTO index_nodes SELECT id, data FROM blob"
     for tree, (header, leaves, lengths) in built.trees.items():
         ids = node_id(run, tree) + np.arange(1 + len(lengths))
@@ -133,6 +140,10 @@ def check(db: sqlite3.Connection) -> None:
     runs(db)
     for (node,) in db.execute("SELECT data FROM index_nodes"):
         verified(words_of([node], "index nodes").T, "index nodes")
+
+
+def _total(fields: tuple[int, ...]) -> int:
+    return sum(fields) % (1 << 63)
 
 
 def _delete(db: sqlite3.Connection, first: int, last: int) -> None:

@@ -1,15 +1,15 @@
 """Events as they lie in memory and on disk: rows of 64-bit words that carry their own check."""
 
+import math
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.core.limits import MAX_TOTAL_SIZE
 
@@ -21,6 +21,7 @@ ID, EPISODE, CELL, START, END, COUNT, FIRST_SAMPLE, FEATURES = range(8)
 CHECK_SUM = 0x5344524E4D454D31
 
 _LEAST_NARROW = 16
+_NARROW_SIZES = (1, 2, 4)
 # What each byte stands for, in runs of one byte a value: a signed number of 256ths, or NaN.
 _BYTE_VALUES = np.arange(256, dtype=np.uint8).view(np.int8) / 256
 _BYTE_VALUES[128] = np.nan
@@ -62,11 +63,13 @@ def joined(parts: Sequence[Ints], width: int) -> Ints:
 
 def channels_in(rows: Ints, columns: Mapping[str, slice]) -> list[dict[str, Floats]]:
     """For each row, views of the channels that are present."""
-    # NaN, which marks an absent channel, differs from itself.
-    return [
-        {name: row[part] for name, part in columns.items() if row[part.start] == row[part.start]}
-        for row in features_of(rows)
-    ]
+    features = features_of(rows)
+    found: list[dict[str, Floats]] = [{} for _ in range(len(rows))]
+    for name, part in columns.items():
+        for channels, values in zip(found, features[:, part], strict=True):
+            if not math.isnan(values[0]):
+                channels[name] = values
+    return found
 
 
 def repacked(rows: Ints, columns: Mapping[str, slice], target: Mapping[str, slice]) -> Floats:
@@ -114,36 +117,34 @@ def verified(rows: Ints, what: str, salt: int = 0) -> Ints:
 
 
 class Encoding:
-    """How rows lie on disk: runs of features that one or two bytes hold exactly take no more.
+    """How rows lie on disk: runs of features that fewer bytes hold exactly take no more.
 
-    `edges` are int32: that number of bytes, where each such run starts and stops, and then the
-    number of features.
+    `runs` are pairs of int32: a number of features, and the bytes that each of them takes.
     """
 
-    def __init__(self, edges: bytes) -> None:
-        self._bytes, *cuts = np.frombuffer(edges, np.int32, len(edges) // 4).tolist() or [0]
-        cuts, in_a_word = [0, *cuts], 8 if self._bytes == 1 else 4
-        if len(cuts) % 2 or cuts != sorted(cuts) or not 0 < cuts[-1] <= MAX_TOTAL_SIZE:
+    def __init__(self, runs: bytes) -> None:
+        pairs = np.frombuffer(runs, np.int32, len(runs) // 8 * 2).reshape(-1, 2).tolist()
+        self.runs, self.width, self._salt = runs, sum(n for n, _ in pairs), zlib.crc32(runs)
+        if not 0 < self.width <= MAX_TOTAL_SIZE or any(
+            count <= 0 or size not in (*_NARROW_SIZES, 8) or count * size % 8
+            for count, size in pairs
+        ):
             raise DamagedError("its events have an impossible width")
-        self.edges, self.width, self._salt = edges, cuts[-1], zlib.crc32(edges)
-        # Each run's words in RAM and on disk, and whether it is narrow.
-        self._runs: list[tuple[slice, slice, bool]] = []
-        self._words = 0
-        for number, (start, stop) in enumerate(pairwise([0, *(FEATURES + c for c in cuts[1:])])):
-            words = (stop - start) // in_a_word if number % 2 else stop - start
-            if number % 2 and (stop - start) % in_a_word:
-                raise DamagedError("its events have an impossible width")
-            on_disk = slice(self._words, self._words + words)
-            self._runs.append((slice(start, stop), on_disk, bool(number % 2)))
-            self._words += words
+        # Each run's words in RAM and on disk, and the bytes of a value.
+        self._parts: list[tuple[slice, slice, int]] = []
+        first = self._words = 0
+        for count, size in [(FEATURES, 8), *pairs]:
+            on_disk = slice(self._words, self._words + count * size // 8)
+            self._parts.append((slice(first, first + count), on_disk, size))
+            first, self._words = first + count, on_disk.stop
 
     def encode(self, rows: Ints) -> Ints:
         """Sealed rows for the disk."""
         stored = np.empty((len(rows), self._words + 1), np.int64)
-        for in_ram, on_disk, narrow in self._runs:
+        for in_ram, on_disk, size in self._parts:
             words = rows[:, in_ram]
-            if narrow:
-                words = _narrowed(words.view(np.float64), self._bytes).view(np.int64)
+            if size < 8:
+                words = _narrowed(words.view(np.float64), size).view(np.int64)
             stored[:, on_disk] = words
         return seal(stored, self._salt)
 
@@ -152,12 +153,12 @@ class Encoding:
         stored = verified(words_of(blobs, "events", self._words + 1), "events", self._salt)
         if ids is not None:
             stored = among(stored, ids)
-        if len(self._runs) == 1:
+        if self._words == FEATURES + self.width:
             return stored
         rows = no_rows(self.width, len(stored))
-        for in_ram, on_disk, narrow in self._runs:
-            if narrow:
-                rows.view(np.float64)[:, in_ram] = _values(stored[:, on_disk], self._bytes)
+        for in_ram, on_disk, size in self._parts:
+            if size < 8:
+                rows.view(np.float64)[:, in_ram] = _values(stored[:, on_disk], size)
             else:
                 rows[:, in_ram] = stored[:, on_disk]
         return rows
@@ -167,27 +168,35 @@ encoding = lru_cache(maxsize=64)(Encoding)
 
 
 def encoding_for(rows: Ints) -> Encoding:
-    """The shortest encoding that loses nothing of the rows."""
-    values, best, most_saved = features_of(rows), [2], 0
-    for size in (2, 1) if width_of(rows) >= _LEAST_NARROW else ():
-        with np.errstate(over="ignore", invalid="ignore"):
-            exact = (_values(_narrowed(values, size), size) == values) | np.isnan(values)
-        edges, saved = [size], 0
-        flips = np.diff(exact.all(axis=0), prepend=0, append=0)
-        for start, stop in np.flatnonzero(flips).reshape(-1, 2):
-            if (length := stop - start - (stop - start) % (8 // size)) >= _LEAST_NARROW:
-                edges, saved = [*edges, start, start + length], saved + length * (8 - size)
-        if saved <= most_saved:
-            break
-        best, most_saved = edges, saved
-    return encoding(np.array([*best, width_of(rows)], np.int32).tobytes())
+    """A short encoding that loses nothing of the rows."""
+    values, sizes = features_of(rows), np.full(width_of(rows), 8)
+    for size in _NARROW_SIZES if len(sizes) >= _LEAST_NARROW else ():
+        # The first row rules most columns out, at little cost.
+        for columns in _long_runs((sizes == 8) & _is_exact(values[:1], size)):
+            for exact in _long_runs(_is_exact(values[:, columns], size)):
+                sizes[columns][exact][: (exact.stop - exact.start) * size // 8 * 8 // size] = size
+    firsts = np.flatnonzero(np.diff(sizes, prepend=0))
+    runs = np.column_stack([np.diff(firsts, append=len(sizes)), sizes[firsts]])
+    return encoding(runs.astype(np.int32).tobytes())
+
+
+def _is_exact(values: Floats, size: int) -> Mask:
+    """For each column, whether so many bytes hold all its values."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        exact: Mask = (_values(_narrowed(values, size), size) == values) | np.isnan(values)
+    return np.asarray(exact.all(axis=0))
+
+
+def _long_runs(mask: Mask) -> list[slice]:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
+    return [slice(start, stop) for start, stop in edges if stop - start >= _LEAST_NARROW]
 
 
 def _narrowed(values: Floats, size: int) -> NDArray[Any]:
     if size == 1:
         return np.asarray(np.where(np.isnan(values), -128, values * 256), np.int8, "C")
-    return values.astype(np.float16)
+    return values.astype(f"f{size}", "C")
 
 
 def _values(narrowed: NDArray[Any], size: int) -> NDArray[Any]:
-    return _BYTE_VALUES[narrowed.view(np.uint8)] if size == 1 else narrowed.view(np.float16)
+    return _BYTE_VALUES[narrowed.view(np.uint8)] if size == 1 else narrowed.view(f"f{size}")

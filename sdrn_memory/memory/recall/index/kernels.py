@@ -1,6 +1,7 @@
-"""The loops that search the index, whose layout is in `tree.py`.
+"""A best-first search of the trees in a `Forest`, which are laid out in `tree.py`.
 
-A distance is Σ ((coordinate − cue)·weight)², with `penalty` for each absent value.
+A distance is Σ ((coordinate − cue)·weight)², with a penalty for each absent value. In a coarse
+tree the weights are equal, so a distance follows from the parent's and one dot product.
 """
 
 from typing import Any
@@ -9,155 +10,223 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
-from sdrn_memory.core.jit import bind, inline_kernel, lean_kernel, sum_kernel
-from sdrn_memory.memory.recall.index.tree import FAR, WIDE, Singles
+from sdrn_memory.core.jit import inner_kernel, lean_kernel, prefetch, sum_kernel
+from sdrn_memory.memory.recall.index.tree import FAR, MEMBER, Records, Singles
+
+# In many dimensions a radius rules little out. Then a search goes on for this many times as many
+# events, and ranks this many times as many leaves, as it took to find the best.
+_EVENT_PATIENCE, _LEAF_PATIENCE = 2, 1.5
+_ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
+_CACHE_LINE = 64
+
+TREE = np.dtype(
+    [
+        ("root", np.int64),
+        ("first_item", np.int64),
+        ("first_event", np.int64),
+        ("stop_item", np.int64),
+        # These belong to the search under way.
+        ("is_whole", np.int64),
+        ("most_weight", np.float32),
+        ("bias", np.float32),  # What a coarse code's middle adds to its dot product with the cue.
+        ("distance", np.float64),  # Of the origin.
+    ]
+)
+NODE = np.dtype(
+    [
+        ("stored", np.int64),  # A leaf's id in the file.
+        ("tree", np.int32),
+        ("parent", np.int32),
+        ("depth", np.int32),  # 0 for a root, 1 for a branch and 2 for a leaf.
+        ("children", np.int32),
+        ("start", np.int32),  # The row of its first child, or -1 until a leaf is read.
+        ("radius", np.float32),
+        ("ranked", np.int64),  # How many leaves had been ranked when it was last taken.
+    ]
+)
+ITEM = np.dtype([("id", np.int64), ("parent", np.int32)])
+# A child: an item's codes. `node` is the item itself, or for an event its leaf.
+ROW = np.dtype([("id", np.int64), ("node", np.int32), *MEMBER.descr])
+# Of a binary heap, with the least key first and among equals the highest id.
+ENTRY = np.dtype([("key", np.float32), ("index", np.int32), ("id", np.int64)])
 
 
-@lean_kernel
-def aim(
-    point: Floats, metric: Floats, origin: Floats, scales: Floats, cue: Singles, weights: Singles
-) -> float:
-    """Put a point and its metric's scales in a tree's coordinates. Gives the largest weight."""
-    most = 0.0
-    for j in range(len(origin)):
-        weight = min(metric[j] / scales[j], FAR)
-        cue[j], weights[j] = min(max((point[j] - origin[j]) * scales[j], -FAR), FAR), weight
-        most = max(most, weight)
-    return most
-
-
-@inline_kernel
-def _shares_any(centre: Any, weights: Singles) -> bool:
-    shares = False
-    for j in range(len(centre)):
-        shares |= weights[j] > 0 and not np.isnan(centre[j])
-    return shares
-
-
-@sum_kernel
-def rank_leaves(
-    centres: Any, steps: Singles, cue: Singles, weights: Singles, penalties: Singles,
-    distances: Singles,
-) -> None:  # fmt: skip
-    """The distance of each centre; infinite if it was so before, or has no value that counts."""
-    for leaf in range(len(centres)):
-        if distances[leaf] == np.inf:
-            continue
-        centre, step, total, lacking = centres[leaf], steps[leaf], np.float32(0), np.float32(0)
-        for j in range(len(centre)):
-            difference = (step * np.float32(centre[j]) - cue[j]) * weights[j]
-            absent = np.isnan(centre[j])
-            total += penalties[j] if absent else difference * difference
-            lacking += weights[j] if absent else np.float32(0)
-        distances[leaf] = total
-        if lacking and not _shares_any(centre, weights):
-            distances[leaf] = np.inf
-
-
-@lean_kernel
-def select_members(
-    edges: Ints, ids: Ints, leaves: NDArray[np.int32], selected: Mask, distances: Singles
-) -> None:
-    """Mark the ids that are in a set, given by its edges, and zero their leaves' distances."""
-    position = 0
-    for edge in range(0, len(edges), 2):
-        if position == len(ids):
+@inner_kernel
+def _sift(heap: Records, size: int, hole: int, key: np.float32, id: int, index: Any) -> None:
+    """Fill a hole in a heap of this size: move it down to the bottom, and the entry up."""
+    while 2 * hole + 1 < size:
+        left, right = heap[np.uint64(2 * hole + 1)], heap[np.uint64(min(2 * hole + 2, size - 1))]
+        is_right = (right.key < left.key) | ((right.key == left.key) & (right.id > left.id))
+        heap[np.uint64(hole)] = heap[np.uint64(2 * hole + 1 + is_right)]
+        hole = 2 * hole + 1 + is_right
+    while hole:
+        above = heap[np.uint64((hole - 1) >> 1)]
+        if above.key < key or (above.key == key and above.id >= id):
             break
-        # The edge is this far on if the ids are consecutive, and else nearer.
-        stop = position + min(max(edges[edge] - ids[position], 0), len(ids) - position)
-        middle = stop - 1
-        while position < stop:
-            position, stop = (middle + 1, stop) if ids[middle] < edges[edge] else (position, middle)
-            middle = (position + stop) // 2
-        while position < len(ids) and ids[position] < edges[edge + 1]:
-            selected[position], distances[leaves[position]] = True, 0
-            position += 1
+        heap[np.uint64(hole)], hole = above, (hole - 1) >> 1
+    entry = heap[np.uint64(hole)]
+    entry.key, entry.id, entry.index = key, id, index
 
 
-@sum_kernel
-def _distance(offsets: Singles, weights: Singles, codes: NDArray[np.uint8], step: float) -> float:
-    """Σ (offset + weight·step·(code − levels/2))²."""
-    total, size = np.float32(0), len(offsets)
-    if size < WIDE:
-        for j in range(size):
-            residual = step * (np.float32(codes[j]) - np.float32(127.5))
-            total += (offsets[j] + weights[j] * residual) ** 2
-        return total  # type: ignore[return-value]
-    half, lowest = (size + 1) // 2, step * np.float32(7.5)
-    for j in range(half):
-        total += (
-            offsets[j] + weights[j] * (step * np.float32(np.uint8(codes[j] & 15)) - lowest)
-        ) ** 2
-    offsets, weights = offsets[half:], weights[half:]
-    for j in range(size - half):
-        total += (
-            offsets[j] + weights[j] * (step * np.float32(np.uint8(codes[j] >> 4)) - lowest)
-        ) ** 2
-    return total  # type: ignore[return-value]
-
-
-@lean_kernel
-def scan_leaves(
-    leaves: Ints, first_leaf: int, starts: Ints, words: Ints, record_words: int,
-    centres: NDArray[np.int8], centre_steps: Singles, ids: Ints, selected: Mask,
-    vectors: Singles, base: np.float32, found: Ints, distances: Singles, least: Singles,
-    count: int,
-) -> int:  # fmt: skip
-    """Append the ids and distances of the selected members of some leaves; set each leaf's least.
-
-    This tree's leaves are numbered from `first_leaf`, and others are passed over. A leaf lies in
-    `words` at its start, after its length. `centres` are the bytes of the tree's. `vectors` are
-    the cue, the weights, the penalties and two of scratch. An empty `selected` selects all.
-    Gives the new count, or -1 if a leaf is damaged.
-    """
-    cue, weights, penalties = vectors[0], vectors[1], vectors[2]
-    offsets, present = vectors[3], vectors[4]
-    for number in range(len(leaves)):
-        own = leaves[number] - first_leaf
-        if not 0 <= own < len(centres):
-            continue
-        start, penalty, nearest = starts[number], np.float32(0), np.float32(np.inf)
-        leaf, centre = words[start + 1 : start + 1 + words[start]], centres[own]
-        if len(leaf) % record_words != 1:
-            return -1
-        if len(centre) == len(cue):
-            step = centre_steps[own]
-            for j in range(len(cue)):
-                offsets[j] = (step * np.float32(centre[j]) - cue[j]) * weights[j]
-            scales = weights
+@inner_kernel
+def _select(tree: Any, edges: Ints, first: int, last: int, items: Records, selected: Mask) -> None:
+    """Mark a tree's events that are in the set with these edges, and the nodes above them."""
+    for item in range(np.uint64(tree.first_item), np.uint64(tree.stop_item)):
+        selected[item] = False
+    item, end, shift = tree.first_event, tree.stop_item, 0
+    for edge in range(first & -2, last, 2):
+        # Ids are mostly consecutive. A guess that holds lets the processor run ahead of its reads.
+        guess, stop = edges[edge] - shift, end
+        if item <= guess < end and items[guess].id == edges[edge]:
+            item = guess
         else:
-            values, scales = centre.view(np.float32), present
-            for j in range(len(cue)):
-                absent = np.isnan(values[j])
-                present[j] = 0 if absent else weights[j]
-                offsets[j] = 0 if absent else (values[j] - cue[j]) * weights[j]
-                if absent:
-                    penalty += penalties[j]
-        steps, positions = leaf.view(np.float32), leaf.view(np.int32)
-        for first in range(0, len(leaf) - 1, record_words):
-            position = positions[2 * first + 1]
-            if not 0 <= position < len(ids):
-                return -1
-            if not len(selected) or selected[position]:
-                codes = leaf[first + 1 :].view(np.uint8)
-                distance = penalty + _distance(offsets, scales, codes, steps[2 * first]) + base
-                found[count], distances[count] = ids[position], distance
-                nearest = min(nearest, distance)
-                count += 1
-        least[number] = nearest
+            while item < stop:
+                middle = (item + stop) >> 1
+                item, stop = (
+                    (middle + 1, stop) if items[middle].id < edges[edge] else (item, middle)
+                )
+            shift = edges[edge] - item
+        while item < end and items[np.uint64(item)].id < edges[edge + 1]:
+            leaf = np.uint32(items[np.uint64(item)].parent)
+            selected[np.uint64(item)] = selected[leaf] = True
+            selected[np.uint32(items[leaf].parent)] = True
+            item += 1
+
+
+@inner_kernel
+def _aim(tree: Any, frame: Floats, target: Floats, aim: Singles) -> None:
+    """Put the target's point, scales and penalties in a tree's coordinates."""
+    most = square = total = 0.0
+    for j in range(target.shape[1]):
+        cue = min(max((target[0, j] - frame[0, j]) * frame[1, j], -FAR), FAR)
+        weight = min(target[1, j] / frame[1, j], FAR)
+        aim[0, j], aim[1, j], aim[2, j] = cue, weight, target[2, j]
+        most, square, total = max(most, weight), square + (cue * weight) ** 2, total + cue
+    tree.most_weight, tree.distance, tree.bias = most, square, 7.5 * total
+
+
+@inner_kernel
+def _gather(node: Any, upcoming: Any, tree: Any, rows: Records, selected: Mask, to: Records) -> int:
+    """List the rows of a node's selected children, and give their number."""
+    for offset in range(0, upcoming.children * rows.itemsize, _CACHE_LINE):
+        prefetch(rows, upcoming.start * rows.itemsize + offset)
+    count = 0
+    for row in range(np.uint32(node.start), np.uint32(node.start + node.children)):
+        to[count].index = row
+        count += tree.is_whole or selected[np.uint32(rows[row].item)]
     return count
 
 
-def warm_up() -> None:
-    """Compile or load the kernels."""
-    ints, floats, mask = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, np.bool_)
-    vector, matrix = np.zeros(1, np.float32), np.zeros((1, 1), np.float32)
-    bind(aim, floats, floats, floats, floats, vector, vector)
-    for centres in (matrix, matrix.astype(np.int8)):
-        bind(rank_leaves, centres, vector, vector, vector, vector, vector)
-    bind(select_members, ints, ints, np.zeros(1, np.int32), mask, vector)
-    bind(
-        scan_leaves,
-        ints, 0, ints, ints, 0, matrix.astype(np.int8), vector, ints, mask,
-        matrix, np.float32(0), ints, vector, vector, 0,
-    )  # fmt: skip
+@sum_kernel
+def _measure(
+    parent: np.float32, tree: Any, aim: Singles, centres: Singles, rows: Records,
+    codes: NDArray[np.uint8], due: Records, count: int, coming: Records, coming_count: int,
+) -> None:  # fmt: skip
+    """Set the keys of `due` to their distances, given their parent's; NaN if no value counts.
+
+    Reading from RAM takes longer than the sums, so the codes that are `coming` are asked for.
+    """
+    size = codes.shape[1]
+    for number in range(max(count, coming_count)):
+        if number < coming_count:
+            ahead = np.uint32(coming[number].index)
+            for offset in range(0, size, _CACHE_LINE):
+                prefetch(codes, ahead * size + offset)
+        if number >= count:
+            continue
+        index = np.uint32(due[number].index)
+        row, total = rows[index], np.float32(0)
+        if centres.shape[1]:
+            shared = lacking = np.float32(0)
+            for j in range(size):
+                residual = row.step * (np.float32(codes[index, j]) - np.float32(127.5))
+                part = (centres[np.uint32(row.node), j] - aim[0, j] + residual) * aim[1, j]
+                is_absent = np.isnan(part)
+                total += aim[2, j] if is_absent else part * part
+                shared += np.float32(0) if is_absent else aim[1, j]
+                lacking += aim[1, j] if is_absent else np.float32(0)
+            due[number].key = np.nan if lacking and not shared else total
+        else:
+            for j in range(size):
+                total += aim[0, j] * np.float32(np.uint8(codes[index, j] & 15))
+                total += aim[0, np.uint64(size + j)] * np.float32(np.uint8(codes[index, j] >> 4))
+            total = row.gain - np.float32(2) * row.step * (total - tree.bias)
+            due[number].key = max(parent + total * tree.most_weight**2, np.float32(0))
+
+
+@lean_kernel
+def search_trees(
+    trees: Records, frames: Floats, aims: Singles, nodes: Records, centres: Singles, items: Records,
+    selected: Mask, rows: Records, codes: NDArray[np.uint8], queues: Records,
+    chosen: Ints, edges: Ints, target: Floats, horizon: float, slack: float, least: int,
+    best: Records, missing: Ints,
+) -> tuple[int, int]:  # fmt: skip
+    """Fill the heap `best` with the nearest selected events, their distances and ids negated.
+
+    Gives their number, and that of the leaves in `missing`: those must be read, and the search
+    made again. A row of `chosen` is a tree, and the range of the edges that lie among its ids.
+    Events are within the horizon, or beyond by `slack` times their leaf's radius. The search looks
+    at `least` events and leaves or more, unless their radii rule them out.
+    """
+    branches, leaves, due, coming = queues[0], queues[1], queues[2], queues[3]
+    open_branches = open_leaves = due_count = found = missed = ranked = scanned = 0
+    for number in range(len(chosen)):
+        index, first, last = chosen[number, 0], chosen[number, 1], chosen[number, 2]
+        tree, open_branches = trees[index], open_branches + 1
+        _aim(tree, frames[index], target, aims[index])
+        tree.is_whole = first == last
+        if first < last:
+            _select(tree, edges, first, last, items, selected)
+        _sift(branches, open_branches, number, np.float32(-1), number, np.int32(tree.root))
+
+    wanted_leaves, wanted_events, key, index = least, least, np.float32(0), 0
+    while missed < len(missing):
+        # Take the next node from a queue, unless its radius rules it out.
+        node, distance, count = nodes[index], key, 0
+        opens = open_branches > 0 and (ranked < wanted_leaves or not open_leaves)
+        if opens or (open_leaves and (scanned < wanted_events or found < len(best))):
+            open_branches, open_leaves = open_branches - opens, open_leaves - (not opens)
+            queue, size = (branches, open_branches) if opens else (leaves, open_leaves)
+            key, index, end = queue[0].key, queue[0].index, queue[size]
+            _sift(queue, size, 0, end.key, end.id, end.index)
+            taken = nodes[index]
+            tree, taken.ranked = trees[taken.tree], ranked
+            gap = np.sqrt(key) * (1 - _ROUNDING) - taken.radius * tree.most_weight
+            if not gap > np.sqrt(horizon):
+                if taken.start < 0:
+                    missing[missed], missed, scanned = index, missed + 1, scanned + 1
+                else:
+                    count = _gather(taken, nodes[queue[0].index], tree, rows, selected, coming)
+        elif not due_count:
+            break
+
+        # Deal with the children of the node that was taken before.
+        tree, aim = trees[node.tree], aims[node.tree]
+        distance = distance if node.depth else np.float32(tree.distance)
+        _measure(distance, tree, aim, centres, rows, codes, due, due_count, coming, count)
+        for number in range(due_count):
+            distance, row = due[number].key, rows[np.uint32(due[number].index)]
+            if np.isnan(distance):
+                continue
+            if node.depth < 2:
+                open_branches += 1 - node.depth
+                open_leaves, ranked = open_leaves + node.depth, ranked + node.depth
+                queue, size = (leaves, open_leaves) if node.depth else (branches, open_branches)
+                _sift(queue, size, size - 1, distance, row.id, row.node)
+                continue
+            scanned, is_full = scanned + 1, found == len(best)
+            if slack:
+                error = slack * node.radius * tree.most_weight
+                distance = np.float32(max(np.sqrt(distance) - error, 0) ** 2)
+            if distance < horizon:
+                useful = int(_LEAF_PATIENCE * nodes[node.parent].ranked)
+                wanted_leaves = max(wanted_leaves, least + useful)
+                wanted_events = least + _EVENT_PATIENCE * scanned
+            elif distance > horizon or (is_full and row.id < -best[0].id):
+                continue
+            found += not is_full
+            _sift(best, found, 0 if is_full else found - 1, -distance, -row.id, row.node)
+            if found == len(best):
+                horizon = -best[0].key
+        due, coming, due_count = coming, due, count
+    return found, missed

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
-from sdrn_memory.memory.recall.choice import Choice
+from sdrn_memory.memory.recall.choice import ALL_IDS, Choice
 from sdrn_memory.memory.recall.cue import UNRELATED, Cue
 from sdrn_memory.memory.recall.filters import in_map, outside_map
 from sdrn_memory.memory.recall.index.runs import gaps, usable_runs
-from sdrn_memory.memory.recall.index.search import Search, Target
+from sdrn_memory.memory.recall.index.search import Search
 from sdrn_memory.memory.recall.view import View
 from sdrn_memory.memory.storage import blocks
 from sdrn_memory.memory.storage.index_tables import Run
@@ -18,8 +19,8 @@ from sdrn_memory.memory.storage.rows import ID, no_rows
 
 Found = tuple[Ints, Floats]
 
-# The index holds rounded values, so this many more events than wanted are read in full.
-_LEAST_SPARE = 8
+# The index holds rounded values, so a few more events than wanted are read in full.
+_LEAST_SPARE, _MOST_SPARE = 6, 100
 # If filters or a cue's other channels leave too few of those, then this many more.
 _MORE_EVENTS = (0, 150, 2000)
 
@@ -41,43 +42,49 @@ def _nearest(view: View, cue: Cue, names: list[str], choice: Choice, count: int)
     Each embedding has trees of its own. Their results combine by Fagin's threshold algorithm.
     """
     runs = usable_runs(view)
-    recent = _best(view, cue, map(choice.passing, _unindexed(view, runs, choice)), count)
-    if not runs:
-        return recent
-    groups: dict[str | None, dict[str, Target]] = {}
+    groups: dict[str | None, dict[str, Floats]] = {}
+    whole = np.array([cue.steps[0], cue.metric.scales, cue.metric.penalties])
     for name in names:
-        span, alone = cue.spans[name], view.columns.channels[name].kind == "embedding"
-        target = Target(cue.steps[0, span], cue.metric.scales[span], cue.metric.penalties[span])
-        groups.setdefault(name if alone else None, {})[name] = target
-    edges = choice.edges()
+        alone = view.columns.channels[name].kind == "embedding"
+        groups.setdefault(name if alone else None, {})[name] = whole[:, cue.metric.spans[name]]
+    edges = choice.edges() if runs else ALL_IDS
     searches = [Search(view, runs, targets, edges) for targets in groups.values()]
-    penalties = [sum(t.penalties.sum() for t in each.values()) for each in groups.values()]
+    recent = map(choice.passing, _unindexed(view, runs, choice))  # The first round uses it up.
+    found, seen, passed = _nothing(view), set[int](), 0
     for more in _MORE_EVENTS:
-        wanted = count + more
-        results = [each.nearest(wanted, max(_LEAST_SPARE, min(count, 100))) for each in searches]
-        candidates = np.unique(np.concatenate([ids for ids, _ in results]))
-        indexed = _best(view, cue, [choice.passing(view.these(candidates))], count)
-        found = _merged(recent, indexed, count)
+        wanted = count + more + min(max(count // 2, _LEAST_SPARE), _MOST_SPARE)
+        results = [each.nearest(wanted) for each in searches]
+        fresh = {event for ids, _ in results for event in ids} - seen
+        rows = choice.passing(view.these(np.array(list(fresh), np.int64)))
+        found = _best(cue, chain([rows], recent), count, found)
+        seen, passed = seen | fresh, passed + len(rows)
         horizons = [horizon for _, horizon in results]
-        if min(horizons) == np.inf or (len(searches) == 1 and len(indexed[0]) == count):
+        if min(horizons) == np.inf or (len(searches) == 1 and passed >= count):
             return found
         # No event that is still unseen is nearer than this.
+        penalties = [sum(each[2].sum() for each in group.values()) for group in groups.values()]
         beyond = UNRELATED - sum(penalties)
         beyond += horizons[0] if len(searches) == 1 else sum(map(min, horizons, penalties))
         if len(found[0]) == count and (found[1][-1] <= beyond or more == _MORE_EVENTS[-1]):
             return found
         if more and len(searches) == 1:
             break
-    return _best(view, cue, view.latest_first(choice), count)
+    return _best(cue, view.latest_first(choice), count, _nothing(view))
 
 
-def _best(view: View, cue: Cue, parts: Iterable[Ints], count: int) -> Found:
-    found = no_rows(view.width), np.empty(0)
+def _nothing(view: View) -> Found:
+    return no_rows(view.width), np.empty(0)
+
+
+def _best(cue: Cue, parts: Iterable[Ints], count: int, found: Found) -> Found:
+    """The nearest of the events that were found before, and of more."""
     for part in filter(len, parts):
         distances = cue.distances(part)
-        best = np.lexsort((-part[:, ID], distances))[:count]
-        best = best[distances[best] < np.inf]
-        found = _merged(found, (part[best], distances[best]), count)
+        # Those at NaN have no channel of the cue.
+        near = (distances <= (found[1][-1] if len(found[1]) == count else np.inf)).nonzero()[0]
+        if len(near):
+            near = near[np.lexsort((-part[near, ID], distances[near]))[:count]]
+            found = _merged(found, (part[near], distances[near]), count)
     return found
 
 
@@ -94,20 +101,13 @@ def _unindexed(view: View, runs: list[Run], choice: Choice) -> Iterator[Ints]:
     yield from view.recent
     for first, last in gaps(runs, view.last_saved):
         if last - first < blocks.blocks_per_span(view.width) * blocks.events_per_block(view.width):
-            yield _tail(view, first, last)
+            # The few events after the last run, which one search after another would read.
+            state = first, last, view.width, view.generation
+            yield view.latest("unindexed", state, partial(view.between, first, last))
             continue
         seek = partial(_seek_down_to, choice, first)
         for low, high in blocks.spans(view.db, view.width, last, seek):
             yield view.between(max(low, first), high)
-
-
-def _tail(view: View, first: int, last: int) -> Ints:
-    """The few events after the last run, which one search after another would read."""
-    kept: dict[str, tuple[object, Ints]] = view.derived("unindexed", dict)
-    key, found = (first, last, view.width, view.generation), kept.get("rows")
-    if not found or found[0] != key:
-        found = kept["rows"] = key, view.between(first, last)
-    return found[1]
 
 
 def _seek_down_to(choice: Choice, first: int, upper: int) -> int:

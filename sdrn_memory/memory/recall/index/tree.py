@@ -1,172 +1,255 @@
-"""An inverted file over the points of a run's events: its layout, and how it is built.
+"""A k-means tree over the points of a run's events: its layout, and how it is built.
 
-k-means divides the points into leaves. The header has each leaf's centre and radius, and a leaf
-has its members' residuals from the centre, in 8 bits a value, or in 4 if there are many values.
+The root's children are branches, and theirs are leaves. The header has every node's centre and
+radius, and the leaf of each event. A leaf has its members' residuals from its centre, as codes of
+8 bits: a residual is step·(code − 127.5). A header and a leaf each end in a check word.
 
-A member of a leaf is whole words: its step as float32 and its position among the run's ids as
-int32, then its codes. A residual is step·(code − levels/2). 4-bit codes have the first half of the
-dimensions in the low bits. A leaf and a header each end in a check word.
+A *coarse* tree holds a wide embedding. Its codes have 4 bits, with the first half of the dimensions
+in the low bits: a residual is step·(code − 7.5). Each centre is such a residual from its parent's.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.memory.storage.rows import CHECK_SUM, verified, words_of
 
 Singles = NDArray[np.float32]
+Records = NDArray[np.void]
 
-WIDE = 64  # From this many dimensions on, codes have 4 bits.
 FAR = 1e15  # Points stop here, so that sums of their squares fit float32.
 
-_LEAF_EVENTS = 32
+MEMBER = np.dtype(
+    [
+        ("item", np.int32),
+        ("step", np.float32),
+        ("gain", np.float32),  # What its squared length exceeds its parent's by.
+    ]
+)
+
+# Small leaves spare the search many members, but take longer to make.
+_LEAF_EVENTS, _COARSE_LEAF_EVENTS = 32, 16
 _BRANCHES = 48
 _ITERATIONS = 5
+_SAMPLE_FOR_A_CLUSTER = 128
 # Points this many times as far out as the median would drag a centre away from its members.
 _OUTLYING = 30.0
-_VALUES_AT_ONCE = 1 << 20
+_VALUES_AT_ONCE = 1 << 17
+
+
+class Shape(NamedTuple):
+    """The number of a tree's dimensions, and whether it is coarse."""
+
+    size: int
+    is_coarse: bool
+
+    @property
+    def code_bytes(self) -> int:
+        """The length of one member's codes."""
+        return (self.size + 1) // 2 if self.is_coarse else self.size
+
+    @property
+    def record(self) -> np.dtype[np.void]:
+        """A member as it lies in a leaf, in whole words."""
+        padding = -(MEMBER.itemsize + self.code_bytes) % 8
+        codes = [("codes", np.uint8, (self.code_bytes,)), ("padding", np.uint8, (padding,))]
+        return np.dtype([("member", MEMBER), *codes])
+
+    @property
+    def centre_size(self) -> int:
+        """The number of float32 in a centre."""
+        return 0 if self.is_coarse else self.size
+
+    @property
+    def event_bytes(self) -> int:
+        """About what an event takes in such a tree, with its share of the header."""
+        return self.record.itemsize + 16 + self.size // 3
 
 
 class Tree(NamedTuple):
-    """A header. The tree's coordinates are (point − origin)·scales, and NaN is absent."""
+    """A header. The tree's coordinates are (point − origin)·scales, and NaN is absent.
+
+    Its *items* are the nodes (root, branches, leaves), and then the events by rising id.
+    """
 
     origin: Floats
     scales: Floats
-    ids: Ints  # Rising.
-    leaves: NDArray[np.int32]  # Of each id.
+    ids: Ints  # Of each item; a node has the highest among its events.
+    parents: NDArray[np.int32]  # Of each item.
     radii: Singles
-    steps: Singles  # A centre is its step times its row of `centres`.
-    centres: NDArray[np.float32 | np.int8]
-
-    @property
-    def nbytes(self) -> int:
-        """The size in memory."""
-        return sum(int(array.nbytes) for array in self)
-
-
-def code_words(size: int) -> int:
-    """The words that hold one member's codes."""
-    return -(-size // (16 if size >= WIDE else 8))
+    records: Records  # Of each node. Unless coarse, their residuals are 0.
+    centres: Singles
 
 
 def build_tree(
-    points: Singles, groups: Ints, ids: Ints, origin: Floats, scales: Floats, *, coarse: bool
+    points: Singles, groups: Ints, ids: Ints, origin: Floats, scales: Floats, shape: Shape
 ) -> tuple[Ints, Ints, Ints]:
     """A header, the leaves and their lengths, for points in the tree's coordinates by rising id.
 
-    Points of different `groups` share no leaf, and those of one are absent in the same columns.
-    `coarse` centres take a byte a value, which does for points that are whole and bounded.
+    Points of different `groups` share no branch, and those of one are absent in the same columns.
     """
-    # Later events come first, so that a search among equals meets them first.
-    order = np.argsort(groups, kind="stable")[::-1]
-    roots = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []
-    leaves = [leaf for root in roots for leaf in _divided(points, root, is_root=True)]
-    members = np.concatenate([order[:0], *leaves])
-    counts = np.array([len(leaf) for leaf in leaves], np.int64)
-    starts, leaf_of = np.cumsum(counts) - counts, np.empty(len(ids), np.int32)
-    leaf_of[members] = np.repeat(np.arange(len(leaves)), counts)
-    centres = np.empty((len(leaves), len(origin)), np.float32)
-    for centre, leaf in zip(centres, leaves, strict=True):
-        centre[:] = points[leaf].mean(axis=0, dtype=np.float64)
-    steps, stored = np.ones(len(leaves), np.float32), centres
-    if coarse:
-        steps = np.abs(centres).max(axis=1, initial=1 / FAR) / np.float32(127)
-        stored = np.rint(centres / steps[:, None]).astype(np.int8)
-        centres = stored * steps[:, None]
-    records = np.zeros((len(ids), 1 + code_words(len(origin))), np.int64)
-    lengths, step = np.empty(len(ids), np.float32), 1 + _VALUES_AT_ONCE // len(origin)
+    size = _COARSE_LEAF_EVENTS if shape.is_coarse else _LEAF_EVENTS
+    branch_of = _divided(points, groups, max(size, len(ids) // _BRANCHES))
+    leaf_of = _divided(points, branch_of, size)
+    order, counts = leaf_of.argsort(kind="stable"), np.bincount(leaf_of)
+    above = branch_of[order[counts.cumsum() - counts]]
+    branches = slice(1, 2 + int(above.max(initial=-1)))
+    leaves = slice(branches.stop, count := branches.stop + len(counts))
+    parents = np.concatenate([np.zeros(branches.stop), 1 + above, leaves.start + leaf_of])
+    parents = parents.astype(np.int32)
+
+    centres, nodes = np.zeros((count, shape.size), np.float32), np.zeros(count, shape.record)
+    centres[branches], centres[leaves] = _means(points, branch_of), _means(points, leaf_of)
+    nodes["member"]["item"], reach = np.arange(count), np.zeros(len(parents), np.float32)
+    for level in (branches, leaves):
+        if shape.is_coarse:
+            base = centres[parents[level]]
+            coded = _encode(centres[level] - base, shape, nodes[level])
+            centres[level] = base + coded
+            nodes["member"]["gain"][level] = _dots(coded, centres[level] + base)
+        reach[level] = np.sqrt(_squares(_zeroed(centres[level] - centres[parents[level]])))
+    records, step = np.zeros(len(ids), shape.record), 1 + _VALUES_AT_ONCE // shape.size
+    records["member"]["item"] = count + order
     for first in range(0, len(ids), step):
-        some = members[first : first + step]
-        residuals = _zeroed(points[some] - centres[leaf_of[some]])
-        lengths[first : first + step] = np.sqrt(np.einsum("ij,ij->i", residuals, residuals))
-        _encode(residuals, some, records[first : first + step])
-    checks = CHECK_SUM - np.add.reduceat(records.sum(axis=1), starts)
-    words = np.insert(records.ravel(), (starts + counts) * records.shape[1], checks)
-    tree = Tree(origin, scales, ids, leaf_of, np.maximum.reduceat(lengths, starts), steps, stored)
-    return _packed(tree), words, counts * records.shape[1] + 1
+        some, chunk = order[first : first + step], records[first : first + step]
+        own, base = points[some], centres[parents[count + some]]
+        residuals = _zeroed(own - base)
+        reach[count + some] = np.sqrt(_squares(residuals))
+        # With the true point in one factor, much of the codes' error cancels for cues near it.
+        chunk["member"]["gain"] = _dots(_encode(residuals, shape, chunk), own + base)
 
-
-def unpacked(blob: bytes, size: int) -> Tree:
-    """The header in a blob, whose points have `size` dimensions."""
-    words = verified(words_of([blob], "index headers").T, "index headers")[0]
-    events, leaves, value_bytes = words[:3].tolist()
-    lengths = [8 * size, 8 * size, 8 * events, 4 * events, 4 * leaves, 4 * leaves]
-    lengths = [-(-length // 8) for length in (*lengths, value_bytes * leaves * size)]
-    if min(lengths) < 0 or sum(lengths) != len(words) - 4 or value_bytes not in (1, 4):
-        raise DamagedError("its index headers have the wrong length")
-    origin, scales, ids, leaf_of, radii, steps, centres, _ = np.split(words[3:], np.cumsum(lengths))
-    values: Any = centres.view(np.float32 if value_bytes == 4 else np.int8)
-    return Tree(
-        origin.view(np.float64),
-        scales.view(np.float64),
-        ids,
-        leaf_of.view(np.int32)[:events],
-        radii.view(np.float32)[:leaves],
-        steps.view(np.float32)[:leaves],
-        values[: leaves * size].reshape(leaves, size),
+    latest, radii = np.append(np.zeros(count, np.int64), ids), np.zeros_like(reach)
+    for level in (slice(count, None), leaves, branches):
+        np.maximum.at(latest, parents[level], latest[level].copy())
+        np.maximum.at(radii, parents[level], reach[level] + radii[level])
+    tree = Tree(
+        origin, scales, latest, parents, radii[:count], nodes, centres[:, : shape.centre_size]
     )
+    words, lengths = records.view(np.int64), counts * (records.itemsize // 8)
+    checks = CHECK_SUM - np.add.reduceat(words, lengths.cumsum() - lengths)
+    return _packed(tree), np.insert(words, lengths.cumsum(), checks), lengths + 1
+
+
+def unpacked(blob: bytes, shape: Shape) -> Tree:
+    """The header in a blob."""
+    words = verified(words_of([blob], "index headers").T, "index headers")[0]
+    (items, nodes), size = words[:2].tolist(), shape.size
+    kinds: list[DTypeLike] = ["f8", "f8", "i8", "i4", "f4", shape.record, "f4"]
+    counts = [size, size, items, items, nodes, nodes, nodes * shape.centre_size]
+    lengths = [
+        -(-np.dtype(k).itemsize * count // 8) for k, count in zip(kinds, counts, strict=True)
+    ]
+    if min(lengths) < 0 or sum(lengths) != len(words) - 3:
+        raise DamagedError("its index headers have the wrong length")
+    tree = Tree(*map(np.frombuffer, np.split(words[2:], np.cumsum(lengths)), kinds, counts))
+    return tree._replace(centres=tree.centres.reshape(nodes, shape.centre_size))
+
+
+def members_in(blobs: list[bytes], counts: NDArray[np.int32], shape: Shape) -> Records:
+    """The records in some leaves, which should have so many each."""
+    record, words = shape.record, words_of(blobs, "index leaves").ravel()
+    lengths = counts.astype(np.int64) * (record.itemsize // 8) + 1
+    if [*map(len, blobs)] != (8 * lengths).tolist() or (
+        np.add.reduceat(words, lengths.cumsum() - lengths) != CHECK_SUM
+    ).any():
+        raise DamagedError("its index leaves fail their check")
+    return np.frombuffer(b"".join(memoryview(blob)[:-8] for blob in blobs), record)
 
 
 def _packed(tree: Tree) -> Ints:
-    counts = np.array([len(tree.ids), len(tree.radii), tree.centres.itemsize], np.int64)
+    counts = np.array([len(tree.ids), len(tree.radii)], np.int64)
     parts = map(np.asarray, (counts, *tree, np.zeros(1, np.int64)))
     words = words_of((part.tobytes() + bytes(-part.nbytes % 8) for part in parts), "index").ravel()
     words[-1:] = CHECK_SUM - words.sum(keepdims=True)
     return words
 
 
-def _encode(residuals: Singles, positions: Ints, records: Ints) -> None:
-    size = residuals.shape[1]
-    middle = np.float32(7.5 if size >= WIDE else 127.5)
+def _encode(residuals: Singles, shape: Shape, records: Records) -> Singles:
+    """Fill in the steps and codes of records, and give the residuals as they are coded."""
+    middle, half = np.float32(7.5 if shape.is_coarse else 127.5), shape.code_bytes
     steps = np.abs(residuals).max(axis=1) / middle
-    residuals /= np.maximum(steps, np.float32(1 / FAR))[:, None]
-    codes = (residuals + (middle + np.float32(0.5))).astype(np.uint8)
-    records.view(np.float32)[:, 0], records.view(np.int32)[:, 1] = steps, positions
-    half = (size + 1) // 2 if size >= WIDE else size
-    packed = records[:, 1:].view(np.uint8)
-    packed[:, :half] = codes[:, :half]
-    packed[:, : size - half] |= codes[:, half:] << 4
+    scaled = residuals / np.maximum(steps, np.float32(1 / FAR))[:, None]
+    codes = (scaled + (middle + np.float32(0.5))).astype(np.uint8)
+    records["member"]["step"], records["codes"] = steps, codes[:, :half]
+    records["codes"][:, : shape.size - half] |= codes[:, half:] * np.uint8(16)
+    coded: Singles = (codes - middle) * steps[:, None]
+    return coded
 
 
-def _divided(points: Singles, members: Ints, is_root: bool = False) -> Iterator[Ints]:
-    """The members in leaves, by hierarchical k-means."""
-    is_small = len(members) <= 2 * _LEAF_EVENTS
-    if is_small and (not is_root or len(members) == 1):
+def _divided(points: Singles, groups: Ints, size: int) -> Ints:
+    """Each point's part, of about `size` and at most twice that, in the order of the groups."""
+    parts = np.empty(len(points), np.int64)
+    found = (part for group in _grouped(groups) for part in _parts(points, group, size, True))
+    for number, part in enumerate(found):
+        parts[part] = number
+    return parts
+
+
+def _grouped(labels: Ints) -> list[Ints]:
+    """The places of each label that occurs."""
+    order, stops = labels.argsort(kind="stable"), np.bincount(labels).cumsum().tolist()
+    return [order[a:b] for a, b in pairwise([0, *stops]) if a < b]
+
+
+def _parts(points: Singles, members: Ints, size: int, is_first: bool = False) -> Iterator[Ints]:
+    """By hierarchical k-means."""
+    is_small = len(members) <= 2 * size
+    if is_small and (not is_first or len(members) == 1):
         yield members
         return
     centred = points[members]
-    centred -= np.median(centred[:: len(members) // 9 + 1], axis=0)
-    squares = np.einsum("ij,ij->i", _zeroed(centred), centred)
-    labels = (squares > _OUTLYING**2 * np.median(squares)).astype(np.int64)
+    centred -= _median(centred[:: len(members) // 9 + 1])
+    squares = _squares(_zeroed(centred))
+    labels = (squares > _OUTLYING**2 * _median(squares)).astype(np.int64)
     if not labels.any() and not is_small:
-        labels = _k_means(centred, min(_BRANCHES, -(-len(members) // _LEAF_EVENTS)))
+        labels = _k_means(centred, min(_BRANCHES, -(-len(members) // size)))
     del centred
-    if (labels == labels[0]).all():
-        yield from np.array_split(members, -(-len(members) // (2 * _LEAF_EVENTS)))
+    if len(parts := _grouped(labels)) == 1:
+        yield from np.array_split(members, -(-len(members) // (2 * size)))
         return
-    for part in np.split(members[labels.argsort(kind="stable")], np.bincount(labels).cumsum()):
-        if len(part):
-            yield from _divided(points, part)
+    for part in parts:
+        yield from _parts(points, members[part], size)
 
 
 def _k_means(points: Singles, count: int) -> Ints:
     """Each point's cluster, by Lloyd's iterations on a sample of them."""
 
     def nearest(some: Singles) -> Ints:
-        labels: Ints = (some @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+        labels: Ints = (some @ centres.T - _squares(centres) / 2).argmax(axis=1)
         return labels
 
     random = np.random.default_rng(len(points))
-    sample = points[random.permutation(len(points))[: 4 * _LEAF_EVENTS * count]]
+    sample = points[random.permutation(len(points))[: _SAMPLE_FOR_A_CLUSTER * count]]
     centres = sample[:count]
     for _ in range(_ITERATIONS - 1):
         belongs = (nearest(sample) == np.arange(count)[:, None]).astype(np.float32)
-        centres = belongs @ sample / belongs.sum(axis=1, keepdims=True).clip(1)
+        centres = belongs @ sample / np.maximum(belongs.sum(axis=1, keepdims=True), 1)
     return nearest(points)
+
+
+def _means(points: Singles, labels: Ints) -> Singles:
+    means = [points[each].sum(axis=0, dtype=np.float64) / len(each) for each in _grouped(labels)]
+    return np.array(means, np.float32).reshape(-1, points.shape[1])
+
+
+def _median(values: Singles) -> Singles:
+    """The lower one, which is many times quicker than `np.median` for a few values."""
+    median: Singles = np.sort(values, axis=0)[(len(values) - 1) // 2]
+    return median
+
+
+def _dots(first: Singles, second: Singles) -> Singles:
+    dots: Singles = np.einsum("ij,ij->i", first, second)
+    return dots
+
+
+def _squares(rows: Singles) -> Singles:
+    return _dots(rows, rows)
 
 
 def _zeroed(values: Singles) -> Singles:
