@@ -153,13 +153,19 @@ def beside_peers(case: Case) -> Iterator[Row]:
 
 
 def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> Row:
-    """The CPU time of each `learn_one` on a first pass, when there is most to regroup."""
-    net = RobustSDRN([Channel(key, kind=kinds.get(key, "vector")) for key in stream])
-    times = []
-    for sample in one_by_one(Dataset(name, stream)):
-        start = time.thread_time()
-        net.learn_one(sample)
-        times.append(1e3 * (time.thread_time() - start))
+    """The CPU time of each `learn_one` on a first pass, when there is most to regroup.
+
+    A sample does the same work on each of three passes, so its least time is free of other jobs.
+    """
+    samples = one_by_one(Dataset(name, stream))
+    times = np.full(len(samples), np.inf)
+    for _ in range(3):
+        net = RobustSDRN([Channel(key, kind=kinds.get(key, "vector")) for key in stream])
+        net.warm_up()
+        for turn, sample in enumerate(samples):
+            start = time.thread_time()
+            net.learn_one(sample)
+            times[turn] = min(times[turn], 1e3 * (time.thread_time() - start))
     figures = "{:.2f}, {:.1f}, {:.1f} ms".format(np.mean(times), *np.percentile(times, [99, 100]))
     return Row(f"`learn_one`, first pass of {name}: mean, p99, longest", figures, "", "", "")
 

@@ -67,6 +67,7 @@ class Arrays(NamedTuple):
     report: Records
     matches: Floats
     work: Floats  # The model's scratch space, and what it derives from the state.
+    candidates: Ints  # Scratch space for the slots within two links of a cell.
 
 
 class Contents(NamedTuple):

@@ -26,6 +26,7 @@ from sdrn_memory.networks.packing import Packer
 from sdrn_memory.networks.results import State
 from sdrn_memory.networks.union_find import FORGOTTEN, MAX_ID, UnionFind
 
+_RESERVED_VALUES = 1 << 23
 _BY_SLOT = ("cells", "rows", "changed", "entries")
 
 
@@ -66,6 +67,10 @@ class CellTable:
     def __len__(self) -> int:
         return int(self._size[0])
 
+    def __getstate__(self) -> dict[str, Any]:
+        used = {name: getattr(self.arrays, name)[: len(self) + 1] for name in _BY_SLOT}
+        return {**self.__dict__, "arrays": self.arrays._replace(**used)}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state
         self._hold(self.arrays)  # A copy of a view is no view.
@@ -105,7 +110,9 @@ class CellTable:
         """Let so many more cells fit."""
         net = self.arrays
         if len(self) + count > len(net.cells):
-            length = len(self) * 3 // 2 + count + 15
+            # Untouched room costs nothing, while copying many rows holds up a sample.
+            spare = min(16 * len(self), _RESERVED_VALUES // max(1, net.rows.shape[1]))
+            length = len(self) + max(len(self) // 2, spare) + count + 15
             grown = {name: _extended(getattr(net, name), length) for name in _BY_SLOT}
             self.arrays = net._replace(**grown)
 
@@ -132,7 +139,7 @@ class CellTable:
     def take_changed(self) -> Ints | None:
         """The slots that changed since the last call, or None for all."""
         slots = None if self.all_changed else np.flatnonzero(self.arrays.changed[: len(self)])
-        self.arrays.changed[:], self.all_changed = False, False
+        self.arrays.changed[: len(self)], self.all_changed = False, False
         return slots
 
     def as_stored(self, slots: Ints) -> tuple[Ints, Floats, Floats]:
@@ -172,7 +179,17 @@ class CellTable:
             (records, hints, options),
         )
         work = np.zeros(4 * (self.packer.width + len(channels)))
-        self._hold(Arrays(*stored, *given, self.report, self.report, work))
+        links = cells["links"].shape[1] if "links" in (cells.dtype.names or ()) else 0
+        self._hold(
+            Arrays(
+                *stored,
+                *given,
+                self.report,
+                self.report,
+                work,
+                np.zeros(links * (links + 1) + 1, np.int64),
+            )
+        )
 
     def _hold(self, arrays: Arrays) -> None:
         self.report = np.array(self.report)

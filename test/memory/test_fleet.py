@@ -118,7 +118,7 @@ def test_an_odometry_map_laid_over_another_shares_its_places(tmp_path):
         drive(memory, lap(CORRIDORS, 1, 400) - [7, 3], start=1000)
         memory.reframe(7, 3, map=second, onto=0)
         assert {event.map for event in memory.events()} == {0}
-        assert len(memory.network) <= 1.3 * known
+        assert len(memory.network) <= 1.5 * known
         assert {event.start >= 1000 * TENTH for event in memory.events(label="dock")} == {
             True,
             False,

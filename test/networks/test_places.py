@@ -28,9 +28,7 @@ def site(laps=2):
 def test_in_a_real_building_a_revisit_has_the_same_id(data_dir, building, rate, names):
     route = places.route(data_dir, building, rate)
     _, published, filed = places.learned({name: route[name] for name in names})
-    # csail had no part in choosing the constants, and its ids at 30 Hz are the least steady.
-    on_arrival = 0.75 if (building, rate) == ("csail", 30) else 0.8
-    for ids, revisits, flicker in ((filed, 0.9, 0.05), (published, on_arrival, 0.1)):
+    for ids, revisits, flicker in ((filed, 0.9, 0.05), (published, 0.8, 0.1)):
         scores = places.scores(route["pose"][:, :2], ids)
         assert scores.revisits >= revisits
         assert scores.compact >= 0.98
@@ -57,7 +55,7 @@ def test_noise_on_a_border_does_not_flicker():
     assert np.count_nonzero(np.diff(parked)) <= 1
 
 
-@pytest.mark.parametrize("change", [3.0, 8.0])
+@pytest.mark.parametrize("change", [3.0, 10.0])
 @pytest.mark.parametrize("kind", ["vector", "discrete"])
 def test_another_channels_weight_moves_a_border(change, kind):
     path = np.vstack([line(0, 20), line(20, 0)])

@@ -11,10 +11,11 @@ class Constants(NamedTuple):
 
     # Places.
     cell_radius: float = 0.7  # Metres from every cell at which a new one starts.
-    place_cost: float = 0.013  # Of two cells in one place, in links: the Potts model's resolution.
+    place_cost: float = 0.01  # Of two cells in one place, in links: the Potts model's resolution.
     place_length: float = 3.0  # Metres between two cells at which that cost has doubled.
-    inertia: float = 0.5  # What a cell must gain, in links, to leave its place.
-    lookahead: float = 2.5  # A newborn cell stands for this many more that will follow it.
+    inertia: float = 2.0  # What a cell must gain, in links, to leave its place.
+    lookahead: float = 1.5  # A newborn cell stands for this many more that will follow it.
+    door: float = 0.3  # The weight of a link into a room; any other has 1.
 
     # Other categories.
     cells_per_category: int = 300  # For one as wide as the world; a narrow one has fewer.

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.jit import inline_kernel, inner_kernel, lean_kernel, sum_kernel
 from sdrn_memory.networks.arrays import DISCRETE, Arrays, Records, has
-from sdrn_memory.networks.robust.records import APART, FARTHEST, NOWHERE, vectors_of
+from sdrn_memory.networks.robust.records import APART, FARTHEST, UNLINKED, vectors_of
 
 _BLOCK = 64  # Dimensions summed between two looks at whether the rest still matters.
 
@@ -72,6 +72,35 @@ def metres(x: Floats, y: Floats, place: Any) -> float:
 
 
 @inner_kernel
+def is_outlying(net: Arrays, values: Floats) -> bool:
+    """Whether packed values lie beyond the fence."""
+    factors, centre, _, _, weights, _ = vectors_of(net)
+    total = weight = 0.0
+    for index in range(len(weights)):
+        channel = net.channels[index]
+        if weights[index] > 0 and channel.kind != DISCRETE and has(values, channel):
+            total += weights[index] * channel_distance(values, centre, factors, channel, np.inf)
+            weight += weights[index]
+    return bool(total > weight * net.options[0].fence ** 2)
+
+
+@inner_kernel
+def on_border(net: Arrays, slot: int) -> bool:
+    """Whether a cell has another category's about as near as its nearest."""
+    cell = net.cells[slot]
+    for at in range(len(cell.links)):
+        if cell.links[at] >= 0 and net.cells[cell.links[at]].category != cell.category:
+            return bool(cell.lengths[at] <= net.options[0].fence * cell.lengths[0])
+    return False
+
+
+@lean_kernel
+def keep_borders(net: Arrays, chosen: Mask) -> None:
+    for slot in range(len(chosen)):
+        chosen[slot] = chosen[slot] and on_border(net, slot)
+
+
+@inner_kernel
 def offer_link(cell: Any, slot: int, length: float) -> bool:
     """Link a cell to another, if that is nearer than one of its links; they are kept in order."""
     if length >= cell.lengths[-1] or length > 2 * FARTHEST:
@@ -88,16 +117,26 @@ def offer_link(cell: Any, slot: int, length: float) -> bool:
 
 
 @inner_kernel
-def link(net: Arrays, slot: int) -> None:
-    """Link a cell to its nearest, and offer it to every other cell."""
-    cells, rows, channels = net.cells, net.rows, net.channels
+def link(net: Arrays, slot: int, nearby: bool) -> None:
+    """Link a cell to its nearest, and offer it to the others.
+
+    `nearby` looks only at the cells that it is linked to and at theirs, as NN-descent does.
+    """
+    cells, rows, channels, candidates = net.cells, net.rows, net.channels, net.candidates
     factors, _, _, _, weights, _ = vectors_of(net)
-    cell = cells[slot]
+    cell, count = cells[slot], 0
+    for near in cell.links:
+        if near >= 0:
+            candidates[count], count = near, count + 1
+            for other in cells[near].links:
+                candidates[count], count = other, count + (other >= 0)
+    nearby &= count > 0
     for at in range(len(cell.links)):
         cell.links[at], cell.lengths[at] = -1, APART
     cell.linked, net.changed[slot] = net.counters[0].epoch, True
-    for other in range(net.counters[0].size):
-        if other != slot and cells[other].map == NOWHERE:
+    for turn in range(count if nearby else net.counters[0].size):
+        other = candidates[turn] if nearby else turn
+        if other != slot and cells[other].map == cell.map:
             enough = max(cell.lengths[-1], cells[other].lengths[-1])
             length = distance(rows[slot], rows[other], channels, factors, weights, enough)
             offer_link(cell, other, length)
@@ -107,7 +146,7 @@ def link(net: Arrays, slot: int) -> None:
 @lean_kernel
 def link_each(net: Arrays, slots: Ints) -> None:
     for slot in slots:
-        link(net, slot)
+        link(net, slot, net.cells[slot].linked != UNLINKED)
 
 
 @lean_kernel

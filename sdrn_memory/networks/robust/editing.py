@@ -11,6 +11,7 @@ from sdrn_memory.networks.robust.distances import join
 from sdrn_memory.networks.robust.grouping.graph import close_up_links
 from sdrn_memory.networks.robust.records import (
     APART,
+    ASIDE,
     CELL,
     NOWHERE,
     UNKNOWN,
@@ -53,7 +54,7 @@ def reseed(table: CellTable, slots: Ints, packed: Floats, counts: Ints, owners: 
         table.rows[slot] = packed[own[np.lexsort((np.abs(offsets).sum(axis=1), lacking))[0]]]
         cells["count"][slot] = counts[own].sum()
     cells["born"][slots] = cells["completed"][slots] = UNKNOWN
-    cells["linked"][slots[cells["map"][slots] == NOWHERE]] = UNLINKED
+    cells["linked"][slots[cells["map"][slots] < 0]] = UNLINKED
     table.arrays.changed[slots] = True
     close_up_links(table)
 
@@ -62,9 +63,11 @@ def rescale(table: CellTable, constants: Constants) -> None:
     """Take the scale from the cells as they now are. One that was final does not grow."""
     counters, old = table.arrays.counters[0], scale.statistics(table)
     scaled = counters["scaled"] + counters["inliers"]
+    table.arrays.changed[: len(table)] |= table.records["outlying"] > 0
+    table.records["outlying"] = table.records["map"] == ASIDE
     scale.measure(table, constants)
-    counters["settled"] &= len(table) > 0
-    if counters["settled"]:
+    counters["stage"] *= len(table) > 0
+    if counters["stage"]:
         new = scale.statistics(table)
         grown = new["extent"] > old["extent"]
         scale.set_statistics(table, {key: np.where(grown, old[key], new[key]) for key in new})
@@ -83,13 +86,13 @@ def follow_kinds(table: CellTable) -> None:
         net.changed[raw] = True
     if net.options["place"][0] >= 0:
         places = positions(table)
-        found = np.flatnonzero((cells["map"] == NOWHERE) & ~np.isnan(places[:, 0]))
+        found = np.flatnonzero((cells["map"] < 0) & ~np.isnan(places[:, 0]))
         links = cells["links"][found]
         near = np.linalg.norm(places[links] - places[found, None], axis=2) <= net.options["reach"]
         cells["links"][found], cells["lengths"][found] = np.where(near, links, -1), APART
         cells["map"][found], cells["linked"][found] = net.options["map"], 0
         cells["entry"][found], net.changed[found] = False, True
-        placeless = cells["map"] == NOWHERE
+        placeless = cells["map"] < 0
         cells["links"][placeless[:, None] & np.isin(cells["links"], found)] = -1
         close_up_links(table)
 

@@ -7,27 +7,42 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.jit import inner_kernel, lean_kernel, template
-from sdrn_memory.networks.arrays import REFUSED, Arrays, begin_report, has
+from sdrn_memory.networks.arrays import DISCRETE, REFUSED, Arrays, begin_report, has, part
 from sdrn_memory.networks.robust.constants import MAX_LINKS
-from sdrn_memory.networks.robust.distances import distance, join, link, metres
+from sdrn_memory.networks.robust.distances import (
+    distance,
+    is_outlying,
+    join,
+    link,
+    metres,
+    on_border,
+)
 from sdrn_memory.networks.robust.records import (
     APART,
+    BEGINNING,
     BIRTH,
     FARTHEST,
+    FINAL,
     LONGEST_STEP,
     NEW_DIMENSION,
     NOWHERE,
     REGROUP,
     RESCALE,
     UNFILED,
+    YOUNG,
+    previous_values,
     vectors_of,
 )
 from sdrn_memory.networks.robust.search import ANYWHERE, prepare, resolution, search
 
 # numba compiles a kernel once more for each constant that it is given, unless that is cast.
 int64: Any = np.int64
+boolean: Any = np.bool_
 _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
 _COPY = 0.2  # Of the square of a cell's nearest link.
+_SCATTERED = 1.0  # Half the mean square step between samples that are drawn at random.
+_LONGEST_BURST = 1000  # So many scattered samples are a world, whatever follows.
+_MANY_CELLS = 4096  # To look at each takes longer than all else that a birth needs.
 _FEW_CELLS = 4 * MAX_LINKS
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
@@ -35,12 +50,12 @@ _OVERLOAD = 3  # A cell with this many times its category's mean count hands sam
 @inner_kernel
 def add_cell(net: Arrays, category: int, within: int) -> int:
     """A cell that holds the probe, with no links and no samples yet."""
-    counters, options, report = net.counters[0], net.options[0], net.report[0]
-    factors, centre, probe, shares, _, _ = vectors_of(net)
+    counters, report, probe = net.counters[0], net.report[0], vectors_of(net)[2]
     slot: int = counters.size
     cell = net.cells[slot]
     cell.id, cell.category, cell.map, cell.fresh = counters.next_cell, category, within, 1
-    cell.linked = cell.count = cell.anchor = cell.quota = cell.budget = cell.entry = cell.step = 0
+    cell.count = cell.anchor = cell.quota = cell.budget = cell.entry = cell.due = cell.visits = 0
+    cell.linked, cell.outlying, cell.step = counters.epoch, is_outlying(net, probe), 0
     cell.born = cell.completed = counters.samples
     for at in range(len(cell.links)):
         cell.links[at], cell.lengths[at] = -1, APART
@@ -49,12 +64,10 @@ def add_cell(net: Arrays, category: int, within: int) -> int:
     counters.size += 1
     counters.next_cell += 1
     report.pending = BIRTH | (REGROUP if category == UNFILED else 0)
-    if options.fence**2 < distance(probe, centre, net.channels, factors, shares, np.inf) < APART:
-        counters.outliers += 1
-    else:
-        counters.inliers += 1
+    counters.outliers += cell.outlying
+    counters.inliers += 1 - cell.outlying
     due = max(counters.inliers * _FRESH_PARTS, counters.outliers) >= counters.scaled
-    if due and not counters.settled:
+    if due and counters.stage != FINAL:
         report.pending = int(report.pending) | RESCALE
     return slot
 
@@ -64,15 +77,26 @@ def learn_place(net: Arrays, within: int, last: int, slot: int, square: float) -
     """The cell for a located sample, linked to where it came from. `slot` matched it, or is -1."""
     cells, counters, options, report = net.cells, net.counters[0], net.options[0], net.report[0]
     probe, place = vectors_of(net)[2], net.channels[options.place]
+    previous, step = previous_values(net, place), 0.0
+    for axis in range(place.axes):
+        step += (probe[place.start + axis] - previous[axis]) ** 2
+        previous[axis] = probe[place.start + axis]
+    counters.stay += math.sqrt(step) if step > 0 else 0.0
+    away = np.inf
+    if last >= 0 and cells[last].map == within:
+        away = math.sqrt(metres(probe, net.rows[last], place))
+    # A place just entered is not left at once, and noise on a border is no change of place.
+    lingers = counters.stay < 2 * options.radius and away < 3 * options.radius
     if slot < 0:
-        slot = add_cell(net, int64(UNFILED), within)
-    elif last >= 0 and cells[last].map == within and cells[last].category != cells[slot].category:
-        # Noise on a border is no change of place, and a place just entered is left more slowly.
-        margin = options.radius / 2 if counters.entered else options.margin
-        if metres(probe, net.rows[last], place) < (math.sqrt(square) + margin) ** 2:
-            slot = last
-    if slot != last:
-        counters.entered = last < 0 or cells[last].category != cells[slot].category
+        slot = add_cell(net, cells[last].category if lingers else int64(UNFILED), within)
+        report.pending = int(report.pending) | REGROUP
+    elif cells[last].category != cells[slot].category and (
+        lingers or away < math.sqrt(square) + options.margin
+    ):
+        slot = last
+    cells[slot].visits += slot != last
+    if last < 0 or cells[slot].category not in (UNFILED, cells[last].category):
+        counters.stay = 0
     for origin in (last, counters.trail - 1):
         if (
             origin >= 0
@@ -80,6 +104,11 @@ def learn_place(net: Arrays, within: int, last: int, slot: int, square: float) -
             and metres(probe, net.rows[origin], place) <= options.reach**2
         ):
             if origin != slot and join(net, slot, origin):
+                cells[origin].fresh = True
+                report.pending = int(report.pending) | REGROUP
+            elif origin != slot and cells[origin].fresh and cells[origin].links[2] >= 0:
+                # Leaving a new junction by a known way, it may have left a room.
+                cells[origin].fresh, net.changed[origin] = False, True
                 report.pending = int(report.pending) | REGROUP
             counters.trail = slot + 1
             break
@@ -92,7 +121,8 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     cells, options, report, parent = net.cells, net.options[0], net.report[0], net.cells[slot]
     # A near copy of a cell that is like nothing else shows a cluster. Exact copies of many cells
     # are a recording played again.
-    nearest, few = parent.lengths[0], net.counters[0].size <= _FEW_CELLS
+    counters = net.counters[0]
+    nearest, few = parent.lengths[0], counters.scaled + counters.inliers <= _FEW_CELLS
     is_copy = square / _COPY < nearest < APART
     alone = is_copy and nearest > options.largest_gap
     repeats = alone and (few or (square > 0 and nearest > 2 * options.largest_gap))
@@ -103,7 +133,7 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     if not (repeats or (asks and (alone or square > resolution(net)))):
         return slot
     size = fresh = samples = 0
-    for other in range(net.counters[0].size):
+    for other in range(counters.size):
         if cells[other].category == parent.category:
             size, fresh = size + 1, fresh + cells[other].fresh
             samples += cells[other].count
@@ -119,10 +149,15 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     cell = cells[child]
     cell.budget, cell.count = parent.budget, parent.count // 2
     parent.count -= cell.count
-    link(net, child)
+    # Away from borders, the new cell's nearest are mostly among those around its parent.
+    inland = counters.size > _MANY_CELLS and not on_border(net, slot)
+    for at in range(1, MAX_LINKS):
+        cell.links[at] = parent.links[at - 1]
+    cell.links[0] = slot
+    link(net, child, inland)
     if cell.links[0] >= 0:  # The search may have missed the nearest.
         cell.category = cells[cell.links[0]].category
-    if alone or (fresh - 1) * _FRESH_PARTS >= size:
+    if alone or (fresh - 1 - inland * MAX_LINKS // 2) * _FRESH_PARTS >= size:
         report.pending = int(report.pending) | REGROUP
     return child
 
@@ -138,12 +173,51 @@ def note_step(net: Arrays, slot: int, last: int) -> None:
         cell.step += (min(step, LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
 
 
+@inner_kernel
+def begins_world(net: Arrays) -> bool:
+    """Whether the probe and the sample before are a mere speck, after scattered readings."""
+    counters, (factors, _, probe, _, weights, _) = net.counters[0], vectors_of(net)
+    step = weight = size = 0.0
+    for index in range(len(weights)):
+        channel = net.channels[index]
+        previous, values = previous_values(net, channel), part(probe, channel)
+        if has(probe, channel) and not np.isnan(previous[0]) and channel.kind != DISCRETE:
+            weight += weights[index]
+            for i in range(len(values)):
+                square = ((values[i] - previous[i]) * factors[channel.start + i]) ** 2
+                step, size = step + weights[index] * square, size + (weights[index] * square > 0)
+    if step > 0:
+        # In few dimensions, two of them lie close by chance.
+        speck = net.options[0].fence ** -max(3, 10 / size)
+        if counters.stride > _SCATTERED and step / weight < speck:
+            return True
+        step = min(step / weight, LONGEST_STEP)
+        counters.stride += (step - counters.stride) / (MAX_LINKS if counters.stride else 1)
+    for channel in net.channels:
+        previous, values = previous_values(net, channel), part(probe, channel)
+        for i in range(len(values)):
+            previous[i] = values[i]
+    return False
+
+
 @template
 def learn_sample(net: Arrays, sample: Floats) -> None:
     counters, report, probe = net.counters[0], net.report[0], vectors_of(net)[2]
-    counters.samples += 1
-    last = counters.last - 1
+    last, placeless = counters.last - 1, net.options[0].place < 0
     within, weighted = prepare(net, sample)
+    if (
+        placeless
+        and counters.stage == YOUNG
+        and counters.lived < _LONGEST_BURST
+        and counters.stride >= 0
+        and begins_world(net)
+    ):
+        report.pending = BEGINNING
+        return
+    counters.samples += 1
+    # After wild readings, the stream goes on from where it was.
+    if placeless and last >= 0 and net.cells[last].outlying and not is_outlying(net, probe):
+        last = counters.trail - 1
     slot, square, passed, unscaled = search(net, within if weighted else ANYWHERE, last)
     if within != NOWHERE:
         slot = learn_place(net, within, last, slot if passed else -1, square)
@@ -153,7 +227,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
         else:
             slot = add_cell(net, int64(UNFILED), within)
             report.pending = int(report.pending) | (NEW_DIMENSION if unscaled else 0)
-            link(net, slot)
+            link(net, slot, boolean(False))
         if last >= 0:
             note_step(net, slot, last)
     cell, row = net.cells[slot], net.rows[slot]
@@ -167,12 +241,15 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
             report.pending = int(report.pending) | RESCALE
     cell.count += 1
     net.changed[slot], counters.last = True, slot + 1
-    if last >= 0 and net.cells[last].category != cell.category:
-        counters.returns += cell.category not in (UNFILED, counters.came_from)
-        counters.came_from = net.cells[last].category
     report.category, report.cell = cell.category, cell.id
-    if counters.sweep:
-        report.pending = int(report.pending) | BIRTH
+    if not cell.outlying:
+        counters.lived += 1
+        counters.trail = slot + 1 if placeless else counters.trail
+        if counters.stage == YOUNG:
+            for other in cell.links:
+                age = counters.samples - net.cells[other].born if other >= 0 else 0
+                counters.returned |= 2 * age > counters.lived
+        report.pending = int(report.pending) | (BIRTH if counters.sweep else 0)
 
 
 @lean_kernel

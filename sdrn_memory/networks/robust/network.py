@@ -12,21 +12,28 @@ from sdrn_memory.networks.arrays import Contents, Kernel
 from sdrn_memory.networks.hierarchy.dendrogram import Fields
 from sdrn_memory.networks.network import Network
 from sdrn_memory.networks.results import Cells, Regrouping, State
-from sdrn_memory.networks.robust import editing, kernels, scale, stored
+from sdrn_memory.networks.robust import editing, kernels, scale, stored, world
 from sdrn_memory.networks.robust.constants import DEFAULT_VIGILANCE, Constants
-from sdrn_memory.networks.robust.distances import link_each
+from sdrn_memory.networks.robust.distances import keep_borders, link_each
 from sdrn_memory.networks.robust.grouping.grouper import Grouper
 from sdrn_memory.networks.robust.records import (
+    BEGINNING,
     BIRTH,
+    FINAL,
     LABELLED,
     NEW_DIMENSION,
+    NOWHERE,
     REGROUP,
     RESCALE,
     SCHEMA,
     UNKNOWN,
     UNLINKED,
+    previous_part,
+    work_vectors,
 )
 from sdrn_memory.networks.union_find import UnionFind
+
+_QUICK_CELLS = 100  # So few are scaled and regrouped while one sample waits.
 
 
 class RobustSDRN(Network):
@@ -68,6 +75,7 @@ class RobustSDRN(Network):
         table = self._cells
         columns = (table.records[name].copy() for name in ("id", "category", "count", "map"))
         ids, categories, counts, maps = columns
+        maps = maps.clip(NOWHERE)
         values = {name: table.blocks(name).copy() for name in self._sized(channels)}
         return Cells(ids, categories, counts, maps, table.records["anchor"] & LABELLED > 0, values)
 
@@ -96,8 +104,7 @@ class RobustSDRN(Network):
     def restore(self, state: State) -> None:
         super().restore(state)
         if state.format > 1 and state.settings.get("vigilance") != self.vigilance:
-            counters = self._cells.arrays.counters
-            counters["sweep"], counters["retuned"] = self.next_id, True
+            self._grouper.make_due(np.ones(self.cell_count, np.bool_))
 
     def adopt(self, categories: Ints, packed: Floats, counts: Ints) -> Ints:
         categories = self.resolve_many(categories)
@@ -116,6 +123,11 @@ class RobustSDRN(Network):
             held |= (numbers < np.append(np.where(starts < 0, 0, stops), 0)[run]) & (numbers > 0)
         ids: Ints = records["id"][held]
         return ids
+
+    def relearn(self, cells: Ints, kept_cells: Ints, packed: Floats, counts: Ints) -> Ints:
+        for channel in self._cells.arrays.channels:  # It may be among what is forgotten.
+            previous_part(self._cells.arrays, channel)[:] = np.nan
+        return super().relearn(cells, kept_cells, packed, counts)
 
     def include(self, packed: Floats, counts: Ints, own_cells: int) -> tuple[Ints, Regrouping]:
         self._grouper.fixed_below = own_cells
@@ -183,25 +195,61 @@ class RobustSDRN(Network):
         report, counters = table.arrays.report[0], table.arrays.counters[0]
         pending = int(report["pending"])
         table.ids.issue_up_to(int(counters["next_cell"]))
-        if pending == BIRTH and not counters["sweep"]:
+        if pending & BEGINNING:
+            self._begin_world()
+            return
+        slot = int(counters["last"]) - 1
+        outlying = table.records["outlying"][slot]
+        if (outlying or pending & RESCALE) and world.take_back(table, self.constants):
+            pending |= RESCALE
+        sweeps = counters["sweep"] and not outlying
+        if pending == BIRTH and not sweeps:
             return
         if pending & NEW_DIMENSION:
-            scale.widen(table, counters["last"] - 1, self.constants)
-            link_each(table.arrays, np.array([counters["last"] - 1]))
-        rescaled = pending & RESCALE and scale.refresh(table, self.constants)
+            scale.widen(table, slot, self.constants)
+            table.records["linked"][slot] = UNLINKED
+            link_each(table.arrays, np.array([slot]))
+        rescaled = pending & RESCALE and world.refresh(table, self.constants)
         # What was a category of a small world may be a detail of a larger one.
-        grown = 2 * counters["swept"] < counters["scaled"] + counters["inliers"]
-        if rescaled or (grown and not counters["settled"]):
-            counters["sweep"] = self.next_id
-            counters["swept"] = counters["scaled"] + counters["inliers"]
-        if pending & REGROUP:
-            self._grouper.regroup(int(counters["last"]) - 1)
-        elif counters["sweep"] and not pending & RESCALE:
+        if rescaled or (1 + self.constants.hysteresis) * counters["swept"] < world.size(table):
+            cells, counters["swept"] = table.records, world.size(table)
+            chosen = (cells["map"] == NOWHERE) & (cells["outlying"] == 0)
+            if not rescaled:
+                keep_borders(table.arrays, chosen)
+            self._grouper.make_due(chosen)
+        filed = table.records["category"][slot]
+        if (
+            pending & REGROUP
+            and pending & RESCALE
+            and filed >= 0
+            and world.size(table) > _QUICK_CELLS
+            and table.records["map"][slot] < 0
+        ):
+            self._grouper.make_due(table.records["category"] == filed)  # It has waited once.
+        elif pending & REGROUP:
+            self._grouper.regroup_latest()
+        elif sweeps and not pending & RESCALE:
             self._grouper.sweep()
         cell = table.records[counters["last"] - 1]
         report["category"], report["cell"] = cell["category"], cell["id"]
         report["is_new"] = cell["category"] >= first_new
         self._after_grouping()
+
+    def _begin_world(self) -> None:
+        """Learn the previous sample and the one in hand as the first two."""
+        table, first_new = self._cells, self.next_id
+        last, latest = table.arrays.counters["last"][0] - 1, work_vectors(table.arrays)[2].copy()
+        samples = np.array([world.begin(table), latest])
+        self._after_grouping()
+        table.samples[0] -= 1
+        for turn, sample in enumerate(samples):
+            self._bound()[0](table.arrays, sample[None], int(np.isnan(sample).sum()), self._last_id)
+            if not turn:
+                table.ids.issue_up_to(int(table.arrays.counters["next_cell"][0]))
+                self._grouper.hand_over(last)
+            self._settle()
+            table.make_room()
+        table.arrays.report["is_new"] = table.arrays.report["category"] >= first_new
 
     def _after_grouping(self) -> None:
         net = self._cells.arrays
@@ -243,8 +291,8 @@ class RobustSDRN(Network):
         slot = last if cell is None else table.slots_of([cell])[0]
         members = np.flatnonzero(records["category"] == category)
         # Whoever names a category wants the others of its size to last too.
-        if text and scale.grown_categories(table, self.constants):
-            table.arrays.counters["settled"] = True
+        if text and world.is_grown(table, self.constants):
+            table.arrays.counters["stage"] = FINAL
         if not text or slot in members:
             records["anchor"][members] &= ~LABELLED
             records["anchor"][slot] |= LABELLED if text else 0

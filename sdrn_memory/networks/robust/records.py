@@ -12,6 +12,7 @@ from sdrn_memory.networks.cells import CellTable, Schema
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 
 NOWHERE = -1  # The map of a cell without a position.
+ASIDE = -2  # That of one from before the world began: see `world.py`.
 UNFILED = -1  # The category of a newborn cell, until grouping has seen it.
 UNKNOWN = -1  # As `born`: its values came from an event.
 STALE, UNLINKED = -1, -2  # As `linked`: it has lost some links, or has yet to get any.
@@ -19,7 +20,14 @@ APART = 1e200  # The squared distance between different states, and the length o
 FARTHEST = 1e100  # Other squared distances stop here.
 LONGEST_STEP = 8.0  # Between two samples of a world with a variance of 1, the square is about 2.
 LABELLED, PINNED = 1, 2  # Bits of `anchor`: its category was named here, or split by hand.
-REGROUP, RESCALE, NEW_DIMENSION, BIRTH = 1, 2, 4, 8  # Bits of the report's `pending`.
+YOUNG, HELD, FINAL = range(3)  # The stages of the scale.
+REGROUP, RESCALE, NEW_DIMENSION, BIRTH, BEGINNING = (
+    1,
+    2,
+    4,
+    8,
+    16,
+)  # Bits of the report's `pending`.
 
 CELL = np.dtype(
     [
@@ -30,10 +38,16 @@ CELL = np.dtype(
         ("completed", np.int64),  # That of the last sample to give it a channel that it lacked.
         ("map", np.int64),
         ("anchor", np.int64),
+        (
+            "outlying",
+            np.int64,
+        ),  # 1 if it was born beyond the fence, and still has no part in the scale.
+        ("visits", np.int64),  # How often the robot has come into it, if it has a position.
         ("quota", np.int64),  # From this count on, it asks whether to hand samples to a new cell.
         ("budget", np.int64),  # Its category takes new cells freely up to this many.
         ("entry", np.int64),  # 1 if searches of the graph may start here.
-        ("fresh", np.int64),  # 1 until its category has been regrouped.
+        ("fresh", np.int64),  # 1 until it has been regrouped with its latest link.
+        ("due", np.int64),  # How often its category may yet be regrouped with no sample of its own.
         ("linked", np.int64),  # The `epoch` of the scale in which its links were found.
         ("step", np.float64),  # The usual squared distance from the sample before.
         ("links", np.int64, MAX_LINKS),  # Slots, or -1.
@@ -45,19 +59,20 @@ COUNTERS = np.dtype(
         *arrays.COUNTERS,
         ("next_cell", np.int64),
         ("last", np.int64),  # The last sample's slot, plus 1.
-        ("trail", np.int64),  # Likewise for the last cell that had links, before a wild jump.
-        ("entered", np.int64),  # 1 in the first cell of a stay in a place.
-        ("sweep", np.int64),  # The categories below this id are yet to be regrouped.
-        ("swept", np.int64),  # The number of cells when that began.
-        ("retuned", np.int64),  # 1 if that includes places.
+        ("trail", np.int64),  # Likewise for the last before a wild jump.
+        ("stay", np.float64),  # The metres driven since the place last changed.
+        ("sweep", np.int64),  # 1 while some cell may be `due`.
+        ("swept", np.int64),  # The size of the world when all its cells were last made so.
         ("epoch", np.int64),  # Counts the changes of the scale.
-        ("settled", np.int64),  # 1 once the scale is final.
+        ("drift", np.float64),  # How far the scale has moved in this epoch.
+        ("stage", np.int64),
+        ("lived", np.int64),  # The samples that fell in the world.
+        ("stride", np.float64),  # The recent mean square step between them; -1 if of no more use.
         ("scaled", np.int64),  # How many cells the scale was taken from...
         ("inliers", np.int64),  # ...and the births since, within its fence and beyond.
         ("outliers", np.int64),
-        ("came_from", np.int64),  # The category before the present one.
-        ("returns", np.int64),  # To any other, since the scale last moved much.
-        ("drift", np.float64),  # How far it has moved since then.
+        ("unscaled_from", np.int64),  # The id of the first cell born after it was last changed.
+        ("returned", np.int64),  # 1 if the stream has lately been near an early cell.
     ]
 )
 OPTIONS = np.dtype(
@@ -75,12 +90,13 @@ OPTIONS = np.dtype(
     ]
 )
 
-# A channel's block in a cell's row is its values. In the state it is these vectors in turn.
+# A channel's block in a cell's row is its values. In the state it is these vectors in turn, and
+# then the previous sample.
 STATISTICS = ("centre", "extent", "variance", "smoothness")
 
 
 def _widths(channel: Channel, size: int) -> tuple[int, int]:
-    return size, len(STATISTICS) * size
+    return size, (len(STATISTICS) + 1) * size
 
 
 SCHEMA = Schema(CELL, COUNTERS, OPTIONS, _widths)
@@ -90,6 +106,13 @@ def positions(table: CellTable) -> Floats:
     """A view of each cell's position, in the channel that makes places."""
     place = table.arrays.channels[table.arrays.options["place"][0]]
     return table.rows[:, place["start"] : place["start"] + place["axes"]]
+
+
+def previous_part(net: Any, channel: Any) -> Floats:
+    """A view of the previous sample's values in a channel, while those are of use; else NaN."""
+    start = channel["state"] + len(STATISTICS) * channel["size"]
+    values: Floats = net.state[start : start + channel["size"]]
+    return values
 
 
 def work_vectors(net: Any) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
@@ -117,3 +140,4 @@ def folded_vector(net: Any) -> Floats:
 
 
 vectors_of, folded_factors = template(work_vectors), template(folded_vector)
+previous_values = template(previous_part)

@@ -1,8 +1,6 @@
 """Eq 1, the global weight: the unit in which each dimension is measured.
 
 It is taken from the cells, less those far beyond the rest, so a wild reading has no part in it.
-Once it has held while the stream went through the known world, it is final, and a long trip adds
-categories without coarsening the old ones.
 """
 
 import numpy as np
@@ -13,32 +11,32 @@ from sdrn_memory.networks.arrays import DISCRETE, EMBEDDING, VECTOR
 from sdrn_memory.networks.cells import CellTable
 from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
 from sdrn_memory.networks.robust.records import (
-    APART,
+    ASIDE,
     FARTHEST,
-    LONGEST_STEP,
-    NOWHERE,
     STATISTICS,
+    YOUNG,
     folded_vector,
     work_vectors,
 )
 
-_VALUES_READ = 400_000  # Of the cells' values, at one go; more would hold up the sample.
+_VALUES_READ = 250_000  # Of the cells' values, at one go; more would hold up the sample.
 _LEAST_CELLS_READ = 48
 _CELLS_FOR_MEDIANS = 31
-LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
 _RESOLUTIONS_IN_A_WORLD = 20.0  # The least extent, so that noise is not blown up to a world.
 
 _EMBEDDING_RESOLUTION = 0.1  # The default between unit vectors: a cosine of 0.995.
 _TINY = 1e-150
 
+Statistics = dict[str, Floats]
 
-def statistics(table: CellTable) -> dict[str, Floats]:
+
+def statistics(table: CellTable) -> Statistics:
     """Each of `STATISTICS` as a packed vector; NaN where a channel is unseen."""
     vectors: Floats = np.take(table.arrays.state, _places(table))
     return dict(zip(STATISTICS, vectors, strict=True))
 
 
-def set_statistics(table: CellTable, vectors: dict[str, Floats]) -> None:
+def set_statistics(table: CellTable, vectors: Statistics) -> None:
     table.arrays.state[_places(table)] = [vectors[key] for key in STATISTICS]
 
 
@@ -86,54 +84,32 @@ def derive(table: CellTable) -> None:
     folded_vector(net)[:] = factors * np.repeat(np.sqrt(sized), net.channels["size"])
 
 
-def grown_categories(table: CellTable, constants: Constants) -> int:
-    """How many categories have a neighbourhood of their own; 0 if too few to tell a world by."""
-    sizes = np.unique(table.records["category"], return_counts=True)[1]
-    grown = int(np.count_nonzero(sizes > MAX_LINKS))
-    enough = table.arrays.counters["scaled"][0] >= constants.cells_per_category
-    return grown if enough and grown >= LEAST_CATEGORIES else 0
-
-
-def refresh(table: CellTable, constants: Constants) -> bool:
-    """Take the scale from the cells anew, unless it is final; true if it has moved much."""
-    counters, old = table.arrays.counters[0], statistics(table)
-    new_channel = (np.isnan(old["extent"]) & ~np.isnan(table.rows[counters["last"] - 1])).any()
-    if not new_channel and 0 < grown_categories(table, constants) <= 2 * counters["returns"]:
-        counters["settled"] = True
-        return False
-    counters["settled"] = False
-    factors = work_vectors(table.arrays)[0].copy()
-    measure(table, constants)
-    _convert_lengths(table, factors)
-    new, before = np.nan_to_num(statistics(table)["extent"]), np.nan_to_num(old["extent"])
-    varied = (new + before > 0) & _weighted(table)
-    change = np.abs(new - before)[varied] / np.maximum(new, before)[varied]
-    counters["drift"] += np.sqrt(np.mean(change**2)) if len(change) else 0
-    if moved := bool(counters["drift"] > 2 * constants.hysteresis):
-        counters["drift"] = counters["returns"] = 0
-        counters["epoch"] += 1
-    return moved
-
-
-def measure(table: CellTable, constants: Constants) -> None:
-    """Set the statistics from the cells within the fence."""
-    net, counters = table.arrays, table.arrays.counters[0]
-    net.state[:] = np.nan
+def measure(table: CellTable, constants: Constants) -> Ints:
+    """Set the statistics from the world's cells; give those that were read, oldest first."""
+    net, counters, cells = table.arrays, table.arrays.counters[0], table.records
+    places = _places(table)
+    net.state[places] = np.nan
     counters["inliers"] = counters["outliers"] = counters["scaled"] = 0
-    if len(table):
-        most = max(_LEAST_CELLS_READ, _VALUES_READ // table.packer.width)
-        slots = _in_pairs(np.argsort(table.records["id"]), most, counters["last"] - 1)
-        middle, inverse = _robust_scale(table.rows[slots[:: -(-len(slots) // _CELLS_FOR_MEDIANS)]])
-        squares = np.empty(len(slots))
-        _squares(net.rows, slots, middle, inverse * _weighted(table), squares)
-        inside = squares <= constants.fence**2 * max(np.sort(squares)[(len(slots) - 1) // 2], 1)
-        counters["scaled"] = len(table) * inside.mean()
-        places = _places(table)
+    slots = np.flatnonzero((cells["map"] != ASIDE) & (cells["outlying"] == 0))
+    if count := len(slots):
+        outlying = np.flatnonzero(cells["outlying"] * (cells["map"] != ASIDE))[-_most_read(table) :]
+        slots = _in_pairs(slots[np.argsort(cells["id"][slots])], _most_read(table))
+        within = _within_fence(table, slots, outlying, constants)
+        inside, admitted = within[: len(slots)], outlying[within[len(slots) :]]
+        counters["scaled"] = count * inside.mean() + len(admitted)
+        cells["outlying"][admitted], net.changed[admitted] = False, True
+        admitted = admitted[:: count // len(slots)]
+        slots, inside = np.append(slots, admitted), np.append(inside, np.ones(len(admitted), bool))
         for part in table.packer.slices.values():
             seen = ~np.isnan(net.rows[slots, part.start])
-            if len(chosen := slots[seen & inside if (seen & inside).any() else seen]):
+            chosen = slots[seen & inside if (seen & inside).any() else seen]
+            if not len(chosen):
+                chosen = np.flatnonzero(~np.isnan(table.rows[:, part.start]))[-len(slots) :]
+            if len(chosen):
                 net.state[places[:, part]] = _statistics_of(net.rows, chosen, part)
+        slots = slots[inside][np.argsort(cells["id"][slots[inside]])]
     derive(table)
+    return slots
 
 
 def widen(table: CellTable, slot: int, constants: Constants) -> None:
@@ -141,25 +117,15 @@ def widen(table: CellTable, slot: int, constants: Constants) -> None:
     factors, centre, *_ = work_vectors(table.arrays)
     offsets, known = np.nan_to_num(table.rows[slot] - centre), statistics(table)
     if np.abs(offsets * factors).max() < constants.fence:
+        counters = table.arrays.counters[0]
         first = (factors == 0) & (offsets != 0) & ~np.isnan(known["extent"])
         known["extent"][first] = np.abs(offsets[first])
-        known["variance"][first] = offsets[first] ** 2 / len(table)
+        known["variance"][first] = offsets[first] ** 2 / (
+            counters["scaled"] + counters["inliers"] + counters["outliers"]
+        )
         set_statistics(table, known)
-        table.arrays.counters["settled"] = table.arrays.counters["returns"] = 0
+        counters["stage"] = YOUNG
         derive(table)
-
-
-def _convert_lengths(table: CellTable, old_factors: Floats) -> None:
-    """Bring the cells' links to the new scale, roughly, until each is measured again."""
-    factors, cells = work_vectors(table.arrays)[0], table.records
-    both = (factors > 0) & (old_factors > 0) & _weighted(table)
-    change = 2 * np.mean(np.log(factors[both] / old_factors[both])) if both.any() else 0
-    if abs(change) > np.log(1.5):
-        with np.errstate(over="ignore"):
-            lengths = np.minimum(cells["lengths"] * np.exp(min(change, 200)), FARTHEST)
-        cells["lengths"] = np.where(cells["lengths"] < APART, lengths, APART)
-        cells["step"] = np.minimum(cells["step"] * np.exp(min(change, 200)), LONGEST_STEP)
-        table.arrays.changed[: len(table)] |= cells["map"] == NOWHERE
 
 
 def _places(table: CellTable) -> Ints:
@@ -172,17 +138,38 @@ def _places(table: CellTable) -> Ints:
     return places
 
 
-def _weighted(table: CellTable) -> Mask:
+def weighted(table: CellTable) -> Mask:
+    """Which dimensions have a say in the scale."""
     channels = table.arrays.channels
     return np.repeat((channels["weight"] > 0) & (channels["kind"] != DISCRETE), channels["size"])
 
 
-def _in_pairs(order: Ints, most: int, newest: int) -> Ints:
+def _in_pairs(order: Ints, most: int) -> Ints:
     """At most so many slots, evenly spread, in pairs that were born one after the other."""
     if len(order) <= most:
         return order
     firsts = np.arange(most // 2) * (len(order) - 2) // (most // 2 - 1)
-    return np.append(order[(firsts[:, None] + np.arange(2)).ravel()], newest)
+    return np.append(order[(firsts[:, None] + np.arange(2)).ravel()], order[-1])
+
+
+def _most_read(table: CellTable) -> int:
+    return max(_LEAST_CELLS_READ, _VALUES_READ // table.packer.width)
+
+
+def _within_fence(table: CellTable, slots: Ints, others: Ints, constants: Constants) -> Mask:
+    """Which of the cells, and then of the others, lie near most of the former."""
+    middle, inverse = _robust_scale(table.rows[slots[:: -(-len(slots) // _CELLS_FOR_MEDIANS)]])
+    for part in table.packer.slices.values():
+        # The bins of a histogram that are empty so far are not wild when they fill.
+        if len(units := np.sort(inverse[part][inverse[part] > 0])) > MAX_LINKS:
+            inverse[part] = inverse[part].clip(max=units[len(units) // 2])
+    squares = np.empty(len(slots) + len(others))
+    _squares(
+        table.arrays.rows, np.append(slots, others), middle, inverse * weighted(table), squares
+    )
+    usual = np.sort(squares[: len(slots)])[(len(slots) - 1) // 2]
+    inside: Mask = squares <= constants.fence**2 * max(usual, 1)
+    return inside
 
 
 def _robust_scale(rows: Floats) -> tuple[Floats, Floats]:

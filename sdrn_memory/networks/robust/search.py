@@ -21,7 +21,7 @@ from sdrn_memory.networks.robust.records import (
     vectors_of,
 )
 
-ANYWHERE = -2  # As the map to search: every cell.
+ANYWHERE = -3  # As the map to search: every cell.
 _NEAR = 1.0  # Half the square of the usual distance between two samples.
 
 
@@ -100,7 +100,7 @@ def resonates(net: Arrays, slot: int, square: float, located: bool) -> tuple[boo
     cell, row, options, report = net.cells[slot], net.rows[slot], net.options[0], net.report[0]
     factors, _, probe, shares, _, _ = vectors_of(net)
     edge = 0.0
-    if cell.map == NOWHERE:
+    if cell.map < 0:
         for at in range(len(cell.links)):
             if cell.links[at] >= 0 and net.cells[cell.links[at]].category == cell.category:
                 edge = options.match_edge * cell.lengths[at]

@@ -6,15 +6,17 @@ from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.networks.arrays import COUNTERS, Contents
 from sdrn_memory.networks.cells import CellTable, Schema, stored_contents
 from sdrn_memory.networks.results import State
-from sdrn_memory.networks.robust import scale
+from sdrn_memory.networks.robust import world
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.editing import append, new_cells
 from sdrn_memory.networks.robust.records import (
     APART,
-    NOWHERE,
+    ASIDE,
+    FINAL,
     SCHEMA,
     STATISTICS,
     UNKNOWN,
+    YOUNG,
     positions,
     work_vectors,
 )
@@ -40,7 +42,7 @@ def checked(state: State) -> tuple[Contents, UnionFind]:
         ((slots >= -1) & (slots < len(cells))).all()
         and ((lengths >= 0) & (lengths <= APART)).all()
         and (cells["category"] >= 0).all()
-        and (cells["map"] >= NOWHERE).all()
+        and (cells["map"] >= ASIDE).all()
         and not np.isinf(blocks).any()
     ):
         raise ValueError("the stored cells hold impossible values")
@@ -64,7 +66,8 @@ def upgraded(state: State) -> tuple[Contents, UnionFind]:
     counters["samples"], counters["scaled"] = state.samples, len(cells) * _ADOPTED_CELLS
     counters["next_id"] = counters["next_cell"] = state.next_id
     # A grown memory's scale is final, so that its ids stay.
-    counters["settled"] = len(cells) >= scale.LEAST_CATEGORIES
+    counters["stage"] = FINAL if len(cells) >= world.LEAST_CATEGORIES else YOUNG
+    counters["lived"], counters["stride"] = state.samples, -1
     counters["swept"] = counters["scaled"]
     contents = Contents(cells, np.hstack(means), counters, np.concatenate(blocks))
     return contents, UnionFind("cell", cells["id"], state.merges, state.next_id)
@@ -73,11 +76,11 @@ def upgraded(state: State) -> tuple[Contents, UnionFind]:
 def _statistics(block: Floats, extent: Floats) -> Floats:
     """A channel's `STATISTICS`, from each category's count, mean and variance in it."""
     if not len(seen := block[~np.isnan(block[:, 0])]):
-        return np.full(len(STATISTICS) * len(extent), np.nan)
+        return np.full((len(STATISTICS) + 1) * len(extent), np.nan)
     shares, (means, variances) = seen[:, 0] / seen[:, 0].sum(), np.hsplit(seen[:, 1:], 2)
     centre = shares @ means
     variance = shares @ (variances + (means - centre) ** 2)
-    return np.concatenate([centre, extent, variance, np.zeros(len(extent))])
+    return np.concatenate([centre, extent, variance, np.zeros(len(extent)), extent * np.nan])
 
 
 def adopt(table: CellTable, categories: Ints, packed: Floats, counts: Ints) -> Ints:

@@ -6,19 +6,21 @@ neighbouring categories are then joined wherever the `criteria` find no reason t
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.networks.arrays import DISCRETE
 from sdrn_memory.networks.cells import CellTable
+from sdrn_memory.networks.robust import world
 from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
 from sdrn_memory.networks.robust.grouping.communities import compact, louvain
 from sdrn_memory.networks.robust.grouping.criteria import CRITERIA, MEMBER, agglomerate
 from sdrn_memory.networks.robust.grouping.graph import edges, summed
-from sdrn_memory.networks.robust.records import APART, FARTHEST, work_vectors
+from sdrn_memory.networks.robust.records import APART, FARTHEST, FINAL, work_vectors
 
 _RANK_WEIGHTS = np.arange(1.0, MAX_LINKS + 1) ** -0.5  # A nearer neighbour counts more.
 _DEGREE = 2 * _RANK_WEIGHTS.sum()
 # These bound the time that a sample waits.
 _NEIGHBOUR_CELLS_READ = 48
+_MOST_NODES = 200
 _NOISE_VALUES = 32_768
 _MOST_PROBES = 128
 _PROBE_VALUES = 2048
@@ -43,7 +45,7 @@ def regrouped(
     reach = np.full(len(slots), -1.0)
     reach[:own] = np.where(leaps, lengths[:own, :-1], np.inf).min(axis=1)
     inner = lengths[first, ranks] <= np.minimum(reach[first], reach[second])
-    pieces = _pieces(summed(first[inner], second[inner], weights[inner], own))
+    pieces = _pieces(first[inner], second[inner], weights[inner], ranks[inner] == 0, own)
     categories = cells["category"][slots]
     groups = np.cumsum(np.diff(categories, prepend=categories[0]) != 0) + pieces.max()
     groups[:own] = pieces
@@ -53,10 +55,11 @@ def regrouped(
     )
 
     # A category that takes most of the samples has cells to spare, however narrow it seems.
-    shares = np.bincount(joined[groups], cells["count"][slots])[joined] / table.samples[0]
+    lived = max(table.arrays.counters["lived"][0], 1)
+    shares = np.bincount(joined[groups], cells["count"][slots])[joined] / lived
     budgets = constants.cells_per_category * np.maximum(np.sqrt(scatters), 2 * shares).clip(max=1)
-    if is_noise:  # Wide noise costs much room, and shows as noise in few cells.
-        budgets = budgets.clip(max=max(_NEIGHBOUR_CELLS_READ, _NOISE_VALUES // table.packer.width))
+    if is_noise:
+        budgets = budgets.clip(max=_noise_budget(table))
     cells["budget"][slots[:own]] = np.maximum(budgets, MAX_LINKS + 1)[pieces]
     cells["entry"][slots[:own]] = False
     # The links lead from any cell of a small piece into the others of its part.
@@ -82,13 +85,21 @@ def scaled(table: CellTable, slots: Ints, origin: int) -> Floats:
     return points
 
 
-def _pieces(links: Floats) -> Ints:
+def _pieces(first: Ints, second: Ints, weights: Floats, is_nearest: Mask, count: int) -> Ints:
     """The communities of greatest modularity; or single cells, if nearly all are linked."""
-    if 2 * len(links) <= MAX_LINKS:
-        return np.arange(len(links))
+    nodes = np.arange(count)
+    if 2 * count <= MAX_LINKS:
+        return nodes
+    if count > _MOST_NODES:  # Each goes with its nearest, down to a pair that are each other's.
+        nodes[first[is_nearest]] = second[is_nearest]
+        roots = nodes
+        for _ in range(4):
+            roots = roots[roots]
+        nodes = compact(np.minimum(roots, nodes[roots]))
+    links = summed(nodes[first], nodes[second], weights, nodes.max() + 1)
     degrees = links.sum(axis=1)
     links -= np.outer(degrees, degrees / max(degrees.sum(), 1))
-    return louvain(links)
+    return louvain(links)[nodes]
 
 
 def _joined(
@@ -118,9 +129,9 @@ def _joined(
     products = points @ (averaging @ points).T
 
     *_, weights, resolutions = work_vectors(table.arrays)
-    counters = table.arrays.counters[0]
-    world = max(counters["scaled"] + counters["inliers"], len(slots))
-    is_noise = not counters["settled"] and 4 * len(slots) > world
+    world_size = max(world.size(table), len(slots))
+    is_noise = table.arrays.counters["stage"][0] != FINAL and 4 * len(slots) > world_size
+    is_noise &= 2 * own > len(slots) or len(points) < 2 * _noise_budget(table)
     is_noise = is_noise and _is_noise(points, _median(steps))
     criteria = (
         constants.separation,
@@ -129,7 +140,7 @@ def _joined(
         looseness,
         weights @ resolutions,
         min(_median(nearest), _median(steps), 2) / 2 * (len(slots) > 2),
-        constants.modularity / looseness * _DEGREE / world,
+        constants.modularity / looseness * _DEGREE / world_size,
         is_noise,
         constants.few_links,
         constants.hysteresis,
@@ -140,6 +151,11 @@ def _joined(
     joined[groups] = after
     scatters = (members["square"] - products[np.arange(len(read)), after]).clip(0)
     return joined, np.bincount(after, scatters)[joined] / np.bincount(after)[joined], is_noise
+
+
+def _noise_budget(table: CellTable) -> int:
+    """Wide noise costs much room, and shows as noise in few cells."""
+    return max(_NEIGHBOUR_CELLS_READ, _NOISE_VALUES // table.packer.width)
 
 
 def _is_noise(points: Floats, step: float) -> bool:

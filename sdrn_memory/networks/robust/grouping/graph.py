@@ -99,11 +99,17 @@ def thin(table: CellTable, slots: Ints) -> None:
             kept.add(older)
     gone, survivors = np.array([list(heirs), list(heirs.values())], np.int64)
     np.add.at(counts, survivors, counts[gone])
+    absorb(table, gone, survivors)
+
+
+def absorb(table: CellTable, gone: Ints, survivors: Ints) -> None:
+    """Remove some cells, whose ids lead to others from now on."""
+    heirs, ids = dict(zip(gone.tolist(), survivors.tolist(), strict=True)), table.records["id"]
     table.arrays.changed[survivors] = True
     counters = table.arrays.counters[0]
     last, trail = counters["last"] - 1, counters["trail"] - 1
     moved = table.remove(gone, ids[survivors])
-    counters["last"], counters["trail"] = moved[heirs.get(last, last)] + 1, moved[trail] + 1
+    counters["last"], counters["trail"] = moved[[heirs.get(at, at) for at in (last, trail)]] + 1
     close_up_links(table)
 
 

@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Ints
+from sdrn_memory.core.arrays import Ints, Mask
 from sdrn_memory.networks.categories import CategoryTable
 from sdrn_memory.networks.cells import CellTable
 from sdrn_memory.networks.robust.constants import Constants
 from sdrn_memory.networks.robust.distances import link_each, nearest_outside
 from sdrn_memory.networks.robust.grouping import clusters, graph, places
 from sdrn_memory.networks.robust.grouping.communities import compact
-from sdrn_memory.networks.robust.records import LABELLED, NOWHERE, PINNED, UNFILED, positions
+from sdrn_memory.networks.robust.records import LABELLED, PINNED, UNFILED, positions
 
 # These bound the time that a sample waits.
 _PLACE_CELLS = 150
-_VALUES_RELINKED = 400_000
+_VALUES_RELINKED = 10_000
+_SMALL_CATEGORY = 64
 _PAIRS_MEASURED = 4096
-_PASSES = 4  # Over all categories, after a change of the settings.
+_PASSES = 4  # Over all categories, after a change of the settings or the scale.
+_ALL_ONE = 1e12  # A looseness at which nothing is told apart.
 
 
 class Grouper:
@@ -45,54 +47,55 @@ class Grouper:
         changes, self._changes = self._changes, 0
         return changes
 
-    def regroup(self, slot: int, *, eagerly: bool = False) -> None:
-        """Reconsider a cell's category and its neighbours; places `eagerly` have no inertia."""
-        table, constants, cells = self._table, self._constants, self._table.records
-        if cells["map"][slot] == NOWHERE:
-            category = int(cells["category"][slot])
-            own = graph.slots_in(table, [category])
-            stale = own[cells["linked"][own] != table.arrays.counters["epoch"][0]]
-            link_each(table.arrays, stale[: max(1, _VALUES_RELINKED // table.rows.size)])
-            around = graph.neighbours(
-                table, own, self._anchors(), nearest_outside(table.arrays, slot)[0]
-            )
-            slots = graph.slots_in(table, [category, *around])
-            parts = clusters.regrouped(table, slots, len(own), constants, self._looseness)
-            self._commit(slots, self._sparing_fixed(slots, parts))
-            cells["fresh"][own], table.arrays.changed[own] = False, True
-            graph.thin(table, graph.slots_in(table, [cells["category"][slot]]))
-        elif table.arrays.options["place"][0] >= 0:
-            slots, inertia = self._around_place(slot), 0 if eagerly else constants.inertia
-            near = np.arange(len(slots))
-            if len(slots) > 2 * _PLACE_CELLS:  # No place is so large, but a format 1 category is.
-                away = np.linalg.norm(positions(table)[slots] - positions(table)[slot], axis=1)
-                near = np.sort(np.argsort(away, kind="stable")[:_PLACE_CELLS])
-            parts = len(slots) + np.unique(cells["category"][slots], return_inverse=True)[1]
-            parts[near] = places.regrouped(table, slots[near], constants, self._stretch, inertia)
-            parts = compact(parts)
-            self._commit(slots, self._sparing_fixed(slots, parts))
-        while len(self._categories.ids) > self._max_categories and self._merge_closest():
-            pass
+    def regroup_latest(self) -> None:
+        """Regroup around the latest sample's cell."""
+        cells, counters = self._table.records, self._table.arrays.counters[0]
+        cell = cells[counters["last"] - 1]
+        before = cells["category"][cell["links"][0]] if cell["category"] < 0 else cell["category"]
+        self._regroup(int(counters["last"]) - 1)
+        counters["stay"] *= cells["category"][counters["last"] - 1] == before
+
+    def make_due(self, chosen: Mask) -> None:
+        """Have the categories of some cells regrouped in the course of the next samples."""
+        table, due = self._table, self._table.records["due"]
+        due[chosen] = (due[chosen] + 1).clip(_PASSES, 2 * _PASSES)  # The longest waiting go first.
+        table.arrays.changed[: len(table)] |= chosen
+        table.arrays.counters["sweep"] |= chosen.any()
 
     def sweep(self) -> None:
-        """Regroup the next category of those that wait since the scale or the settings changed."""
-        cells, counters = self._table.records, self._table.arrays.counters[0]
-        wild = cells["lengths"][:, 0] > self._constants.fence**2
-        due = np.where(cells["map"] == NOWHERE, ~wild, counters["retuned"] > 0)
-        due &= cells["category"] < counters["sweep"]
-        waiting = np.where(due, cells["category"], -1)
-        counters["sweep"] = max(0, waiting.max())
-        counters["retuned"] &= counters["sweep"] > 0
-        if due.any():
-            self.regroup(int(waiting.argmax()), eagerly=True)
+        """Do a little of what is due, for one category after another: links first."""
+        table, cells = self._table, self._table.records
+        # The newest categories were made under the least fitting scale.
+        slot = int(np.where(cells["due"] == cells["due"].max(), cells["category"], -1).argmax())
+        if not cells["due"][slot]:
+            table.arrays.counters["sweep"] = False
+        elif not self._relink(graph.slots_in(table, [cells["category"][slot]])):
+            self._regroup(slot, eagerly=True)
+
+    def hand_over(self, old: int) -> None:
+        """Part the newest cell from the category of another, whose last sample it has taken."""
+        table, new = self._table, len(self._table) - 1
+        cells, category = table.records, table.records["category"][old]
+        cells["category"][new] = category
+        cells["count"][old] -= 1
+        if not cells["count"][old]:
+            cells["id"][[old, new]], cells["anchor"][new] = (
+                cells["id"][[new, old]],
+                cells["anchor"][old],
+            )
+            graph.absorb(table, np.array([old]), np.array([new]))
+        slots = graph.slots_in(table, [category])
+        self._commit(slots, compact((slots == table.arrays.counters["last"] - 1).astype(np.int64)))
 
     def regroup_all(self, slots: Ints) -> None:
         """Regroup the categories of these cells, until they rest."""
         table, ids = self._table, self._table.records["id"][slots]
+        while self._relink(slots):
+            pass
         for _ in range(_PASSES):
             before, present = self._changes, table.slots_of(ids)
             for cell in ids[np.unique(table.records["category"][present], return_index=True)[1]]:
-                self.regroup(int(table.slots_of([cell])[0]), eagerly=True)
+                self._regroup(int(table.slots_of([cell])[0]), eagerly=True)
             if self._changes == before:
                 break
 
@@ -110,6 +113,54 @@ class Grouper:
             anchor = members[np.lexsort((cells["count"][members], cells["anchor"][members]))[-1]]
             cells["anchor"][anchor] |= PINNED
         return child
+
+    def _regroup(self, slot: int, *, eagerly: bool = False) -> None:
+        """Reconsider a cell's category and its neighbours; places `eagerly` have no inertia."""
+        table, cells, ids = self._table, self._table.records, self._categories.ids
+        own, before = graph.slots_in(table, [cells["category"][slot]]), (len(ids), ids.next_id)
+        passes, cells["due"][own], table.arrays.changed[own] = cells["due"][own].max(), 0, True
+        if cells["map"][slot] < 0:
+            self._regroup_cluster(slot, own)
+            if passes > 1 and before != (len(ids), ids.next_id):  # A change may lead to another.
+                cells["due"][own] = passes - 1
+            graph.thin(table, graph.slots_in(table, [cells["category"][slot]]))
+        elif table.arrays.options["place"][0] >= 0:
+            self._regroup_place(slot, 0 if eagerly else self._constants.inertia)
+        while len(ids) > self._max_categories and self._merge_closest():
+            pass
+
+    def _regroup_cluster(self, slot: int, own: Ints) -> None:
+        table, cells = self._table, self._table.records
+        # A large category has neighbours enough by its links, and those are renewed in sweeps.
+        nearest = nearest_outside(table.arrays, slot)[0] if len(own) <= _SMALL_CATEGORY else -1
+        if len(own) <= _SMALL_CATEGORY:
+            self._relink(own)
+        around = graph.neighbours(table, own, self._anchors(), nearest)
+        slots = graph.slots_in(table, [cells["category"][slot], *around])
+        # Among places, all that can be said of a sample without a position is that it has none.
+        looseness = _ALL_ONE if cells["map"].max() >= 0 else self._looseness
+        parts = clusters.regrouped(table, slots, len(own), self._constants, looseness)
+        self._commit(slots, self._sparing_fixed(slots, parts))
+        cells["fresh"][own] = False
+
+    def _regroup_place(self, slot: int, inertia: float) -> None:
+        table, slots = self._table, self._around_place(slot)
+        near = np.arange(len(slots))
+        if len(slots) > 2 * _PLACE_CELLS:  # No place is so large, but a format 1 category is.
+            away = np.linalg.norm(positions(table)[slots] - positions(table)[slot], axis=1)
+            near = np.sort(np.argsort(away, kind="stable")[:_PLACE_CELLS])
+        parts = len(slots) + np.unique(table.records["category"][slots], return_inverse=True)[1]
+        parts[near] = places.regrouped(table, slots[near], self._constants, self._stretch, inertia)
+        self._commit(slots, self._sparing_fixed(slots, compact(parts)))
+
+    def _relink(self, slots: Ints) -> bool:
+        """Measure the oldest of these cells' links again, if any are from an earlier scale."""
+        table, linked = self._table, self._table.records["linked"][slots]
+        stale = (linked != table.arrays.counters["epoch"][0]) & (table.records["map"][slots] < 0)
+        if found := bool(stale.any()):
+            most = max(1, _VALUES_RELINKED // (table.packer.width + 64))
+            link_each(table.arrays, slots[stale][np.argsort(linked[stale], kind="stable")[:most]])
+        return found
 
     def _anchors(self) -> dict[int, str | None]:
         """See `graph.may_merge`."""
@@ -155,7 +206,7 @@ class Grouper:
             return
         olds, homes = np.unique(before, return_inverse=True)
         anchors, fixed = cells["anchor"][slots], cells["id"][slots] < self.fixed_below
-        sizes = np.where(cells["map"][slots] == NOWHERE, cells["count"][slots], 1)
+        sizes = np.where(cells["map"][slots] < 0, cells["count"][slots], 1)
         claims = sizes / sizes.sum() + 2 * fixed + 1e4 * (anchors > 0) + 1e8 * (anchors & LABELLED)
         overlap = np.bincount(homes * size + parts, claims, len(olds) * size).reshape(-1, size)
         overlap[olds == UNFILED] = 0
@@ -174,9 +225,10 @@ class Grouper:
                 categories.merge(old, int(ids[part]))
         after = categories.ids.find_many(ids)[parts]
         self._table.arrays.changed[slots[after != before]] = True
-        if ((after != before) & (before != UNFILED)).any():
+        if (moved := (after != before) & (before != UNFILED)).any():
             self._changes += 1
-            cells["quota"][slots], self._table.arrays.changed[slots] = 0, True
+            touched = slots[np.isin(after, np.append(after[moved], before[moved]))]
+            cells["quota"][touched], self._table.arrays.changed[touched] = 0, True
         cells["category"][slots] = after
 
     def _merge_closest(self) -> bool:

@@ -2,12 +2,13 @@
 
 Their quality is that of the constant Potts model (Traag, Van Dooren and Nesterov, 2011): a link
 within a place earns its weight, and each pair of cells in it costs a little. The model has no
-global scale, so a larger world leaves old places alone. A wall cuts the links.
+global scale, so a larger world leaves old places alone. A wall cuts the links, and a door weakens
+one: a room is a dead end that the robot has left by the way it came in.
 """
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.networks.arrays import DISCRETE, VECTOR
 from sdrn_memory.networks.cells import CellTable
 from sdrn_memory.networks.robust.constants import Constants
@@ -17,12 +18,14 @@ from sdrn_memory.networks.robust.records import UNFILED, positions
 
 _NEAR = 2.0  # Cells within so many radii are linked too, if at most four links lie between them.
 _USUAL_CONTRAST = 3.0  # Up to this many times the usual, a change along a link is no border.
+_LEAST_ROOM_CELLS = 4
+_ONE_VISIT = 3  # In, across and out.
 
 
 def affinities(
     table: CellTable, slots: Ints, constants: Constants, stretch: float
-) -> tuple[Floats, Floats]:
-    """The weight of the link between each two cells, and what it costs that they share a place."""
+) -> tuple[Floats, Floats, Mask]:
+    """For each two cells, their link's weight and the cost of one place; and which are in rooms."""
     axes = positions(table)[slots].T
     squares = np.sum([np.subtract.outer(axis, axis) ** 2 for axis in axes], axis=0) / stretch**2
     first, second, _ = edges(table, slots)
@@ -32,17 +35,23 @@ def affinities(
     links = np.triu(driven | (around > 0) & (squares < (_NEAR * constants.cell_radius) ** 2), 1)
     weights = np.zeros(links.shape)
     ends = np.nonzero(links)
+    is_exit = (table.records["links"][slots] >= 0).sum(axis=1) > driven.sum(axis=1)
+    is_exit |= slots == table.arrays.counters["last"][0] - 1
+    rooms = _rooms(driven, is_exit, squares < (2 * constants.place_length) ** 2)
     weights[ends] = 1 - _contrast(table, slots, *ends)
+    weights[rooms[:, None] != rooms] *= constants.door
     costs = constants.place_cost * (1 + squares / constants.place_length**2)
-    return weights + weights.T, costs
+    return weights + weights.T, costs, rooms >= 0
 
 
 def regrouped(
     table: CellTable, slots: Ints, constants: Constants, stretch: float, inertia: float
 ) -> Ints:
     """A partition of these cells: their places, changed wherever that gains more than `inertia`."""
-    weights, costs = affinities(table, slots, constants, stretch)
-    categories, inertias = table.records["category"][slots], np.full(len(slots), inertia)
+    weights, costs, in_room = affinities(table, slots, constants, stretch)
+    categories = table.records["category"][slots]
+    # A room shows only as the robot leaves it, so the ids given on that visit may be corrected.
+    inertias = np.where(in_room & (table.records["visits"][slots] <= _ONE_VISIT), 0.0, inertia)
     parts = np.unique(categories, return_inverse=True)[1]
     if (newborn := categories == UNFILED).any():
         # Ending a place at the frontier, not later in its middle, keeps the ids already given true.
@@ -54,6 +63,18 @@ def regrouped(
     parts = improved(affinity, parts, compact(louvain(affinity) * len(slots) + parts), inertias)
     parts = improved(affinity, parts, parts, inertias / 2)  # An absorbed id still resolves.
     return louvain(((weights != 0) & (parts[:, None] == parts)).astype(np.float64))
+
+
+def _rooms(driven: Mask, is_exit: Mask, is_near: Mask) -> Ints:
+    """For each cell in a small dead end, the outermost junction that cuts it off; else -1."""
+    # With the exits earthed and a current fed into a cell, all behind it is at its potential.
+    degrees = driven.sum(axis=1)
+    potentials = np.linalg.inv(np.diag(degrees + is_exit + 1e-9) - driven)
+    behind = potentials > (1 - 1e-4) * potentials.diagonal()[:, None]
+    behind &= ~behind.T
+    sizes = behind.sum(axis=1) * (degrees > 2) * (is_near | ~behind).all(axis=1)
+    claims = behind * np.where(sizes >= _LEAST_ROOM_CELLS, sizes, 0)[:, None]
+    return np.where(claims.any(axis=0), claims.argmax(axis=0), -1)
 
 
 def _contrast(table: CellTable, slots: Ints, first: Ints, second: Ints) -> Floats:

@@ -1,0 +1,160 @@
+"""The world is the cells from which the scale is taken. This decides when they are read anew.
+
+A *young* scale follows the cells. Once the stream has come back to where it has been, the scale is
+*held*: it follows only new cells that the stream goes to and fro among, so that another kind of
+thing widens it and a long trip does not. A label makes it *final*.
+
+Wild readings at the very start are a world of their own, in which the real one is a speck. When a
+speck shows, their cells are set aside and learning begins again, just as if they had never come.
+"""
+
+import numpy as np
+
+from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.networks.cells import CellTable
+from sdrn_memory.networks.robust import scale
+from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
+from sdrn_memory.networks.robust.records import (
+    APART,
+    ASIDE,
+    FARTHEST,
+    HELD,
+    LONGEST_STEP,
+    NOWHERE,
+    STALE,
+    YOUNG,
+    previous_part,
+    work_vectors,
+)
+from sdrn_memory.networks.robust.scale import Statistics
+
+LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
+_FAR = 2.0  # Deviations from the centre, beyond any corner of an evenly filled site.
+_WAYPOINTS = 32
+# The mean square step between so many waypoints, over their variance, is 0.05 on a trip out and
+# back, and 2 among samples drawn at random.
+_TO_AND_FRO = 0.25
+
+
+def size(table: CellTable) -> int:
+    """The number of the world's cells. Those born under a held scale have yet to be accepted."""
+    counters = table.arrays.counters[0]
+    return int(counters["scaled"] + counters["inliers"] * (counters["stage"] == YOUNG))
+
+
+def is_grown(table: CellTable, constants: Constants) -> bool:
+    """Whether enough categories have a neighbourhood of their own to tell a world by."""
+    if table.arrays.counters["scaled"][0] < constants.cells_per_category:
+        return False
+    cells = table.records
+    categories = cells["category"][(cells["map"] != ASIDE) & (cells["outlying"] == 0)]
+    sizes = np.unique(categories, return_counts=True)[1]
+    return bool(np.count_nonzero(sizes > MAX_LINKS) >= LEAST_CATEGORIES)
+
+
+def refresh(table: CellTable, constants: Constants) -> bool:
+    """Take the scale from the cells anew, if its stage allows; true if it has moved much."""
+    counters, cells, old = table.arrays.counters[0], table.records, scale.statistics(table)
+    if counters["stage"] == YOUNG and counters["returned"] and is_grown(table, constants):
+        counters["stage"] = HELD
+    if counters["outliers"] >= counters["scaled"]:  # The medians must say which is the world.
+        table.arrays.changed[: len(table)] |= cells["outlying"] > 0
+        cells["outlying"] = cells["map"] == ASIDE
+    factors, scaled = work_vectors(table.arrays)[0].copy(), counters["scaled"]
+    read = scale.measure(table, constants)
+    new = scale.statistics(table)
+    if counters["stage"] == YOUNG or (
+        counters["stage"] == HELD and _is_lived_in(table, read, old, new, constants)
+    ):
+        counters["unscaled_from"], counters["returned"] = counters["next_cell"], False
+    else:  # Only a channel that is new takes its scale.
+        new = {key: np.where(np.isnan(old[key]), new[key], old[key]) for key in new}
+        counters["scaled"] = scaled
+        scale.set_statistics(table, new)
+        scale.derive(table)
+    _convert_lengths(table, factors)
+    counters["drift"] += _change(table, old, new)
+    if moved := bool(counters["drift"] > constants.hysteresis):
+        counters["drift"] = 0
+        counters["epoch"] += 1
+    return moved
+
+
+def begin(table: CellTable) -> Floats:
+    """Set every cell aside, and the world's counters back; give the previous sample."""
+    net, cells, counters = table.arrays, table.records, table.arrays.counters
+    previous = np.concatenate([previous_part(net, channel) for channel in net.channels])
+    cells["map"], cells["outlying"], cells["entry"], cells["due"] = ASIDE, True, False, 0
+    net.changed[: len(table)], net.state[:] = True, np.nan
+    lasting = counters[["size", "next_id", "samples", "next_cell"]].copy()
+    counters[:] = 0
+    counters[list(lasting.dtype.names or ())] = lasting
+    scale.derive(table)
+    return previous
+
+
+def take_back(table: CellTable, constants: Constants) -> bool:
+    """Undo `begin` if the stream has gone about as far out as the cells set aside; true if so."""
+    cells, counters = table.records, table.arrays.counters[0]
+    if not len(aside := np.flatnonzero(cells["map"] == ASIDE)):
+        return False
+    factors, centre, *_ = work_vectors(table.arrays)
+    factors = factors * scale.weighted(table)
+
+    def squares(slots: Ints) -> Floats:
+        with np.errstate(over="ignore"):
+            found: Floats = np.nansum(((table.rows[slots] - centre) * factors) ** 2, axis=1)
+        return found
+
+    reach = constants.fence**2 * min(squares(np.array([counters["last"] - 1]))[0], APART)
+    if not np.median(squares(aside[np.argsort(cells["id"][aside])[-MAX_LINKS:]])) < reach:
+        return False
+    aside = aside[squares(aside) < reach]
+    cells["map"][aside], cells["linked"][aside], cells["entry"][aside] = NOWHERE, STALE, True
+    table.arrays.changed[aside] = True
+    counters["outliers"] += len(aside)
+    counters["lived"] += cells["count"][aside].sum()
+    counters["stride"] = -1
+    return True
+
+
+def _is_lived_in(
+    table: CellTable, slots: Ints, old: Statistics, new: Statistics, constants: Constants
+) -> bool:
+    """Whether the latest of these cells add to the world, and are no trip, glitch or halt."""
+    slots = slots[table.records["id"][slots] >= table.arrays.counters["unscaled_from"]]
+    varied = (old["variance"] + new["variance"] > 0) & scale.weighted(table)
+    before, now = old["variance"][varied], new["variance"][varied]
+    growth = (now - before) / (now + before)
+    offsets = np.nan_to_num(table.rows[slots][:, varied] - old["centre"][varied])
+    if _change(table, old, new) > constants.hysteresis:  # Then those that stretch it must tell.
+        far = (offsets**2 / np.where(before > 0, before, now)).mean(axis=1) > _FAR**2
+        offsets = offsets[far] if far.any() else offsets
+    if len(offsets) <= 2 * MAX_LINKS or not varied.any() or growth.mean() < -constants.hysteresis:
+        return False
+    way = offsets[:: -(-len(offsets) // _WAYPOINTS)] / np.sqrt(now + before) * growth.clip(0.01)
+    return bool(np.mean(np.diff(way, axis=0) ** 2) > _TO_AND_FRO * way.var(axis=0).mean())
+
+
+def _change(table: CellTable, old: Statistics, new: Statistics) -> float:
+    """The root mean square of the shares by which the dimensions' extents differ."""
+    before, now = np.nan_to_num(old["extent"]), np.nan_to_num(new["extent"])
+    varied = (now + before > 0) & scale.weighted(table)
+    change = np.abs(now - before)[varied] / np.maximum(now, before)[varied]
+    return float(np.sqrt(np.mean(change**2))) if len(change) else 0.0
+
+
+def _convert_lengths(table: CellTable, old_factors: Floats) -> None:
+    """Bring the cells' links to the new scale, roughly, until each is measured again."""
+    factors, cells = work_vectors(table.arrays)[0], table.records
+    own = np.flatnonzero((cells["map"] == NOWHERE) & (cells["linked"] != STALE))
+    both = (factors > 0) & (old_factors > 0) & scale.weighted(table)
+    change = 2 * np.mean(np.log(factors[both] / old_factors[both])) if both.any() else 0
+    if abs(change) > np.log(1.5):
+        lengths, ratio = cells["lengths"][own], np.exp(min(change, 200))
+        with np.errstate(over="ignore"):
+            cells["lengths"][own] = np.where(
+                lengths < APART, (lengths * ratio).clip(max=FARTHEST), APART
+            )
+        cells["step"][own] = (cells["step"][own] * ratio).clip(max=LONGEST_STEP)
+        table.arrays.changed[own] = True
