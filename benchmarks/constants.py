@@ -13,7 +13,7 @@ from benchmarks import places, quality
 from sdrn_memory.networks import RobustSDRN
 from sdrn_memory.networks.robust.constants import Constants
 
-OF_PLACES = ("cell_radius", "place_cost", "place_length", "inertia", "lookahead")
+OF_PLACES = ("cell_radius", "place_cost", "place_length", "inertia", "lookahead", "door")
 
 
 def on_buildings(data: Path) -> str:

@@ -70,6 +70,24 @@ def scores(xy: Floats, ids: Ids) -> Scores:
     return Scores(*shares, np.median(stays))
 
 
+def offices(xy: Floats) -> Ids:
+    """The office of freiburg079 that each position lies in, or -1. The boxes are model-drawn."""
+    across = xy[:, 1] + 0.075 * xy[:, 0] + 0.25  # From the middle of the corridor.
+    north = np.searchsorted([-17.8, -13.3, -9.4, -5.6, -1.1, 3.1], xy[:, 0])
+    south = 10 + np.searchsorted([-24.5, -21.7, -18.2, -13.9, -9.8, -3.3, -0.6, 2.4, 9.6], xy[:, 0])
+    return np.select([across > 1.3, across < -1.3], [north, south], -1)
+
+
+def whole_rooms(rooms: Ids, ids: Ids) -> tuple[int, int, int]:
+    """How many rooms have 80% of their samples in one place; are also 70% of it; and there are."""
+    whole = alone = 0
+    for room in (visited := np.unique(rooms[rooms >= 0])):
+        place = ids == np.bincount(ids[rooms == room]).argmax()
+        if np.mean(place[rooms == room]) >= 0.8:
+            whole, alone = whole + 1, alone + int(np.mean(rooms[place] == room) >= 0.7)
+    return whole, alone, len(visited)
+
+
 def learned(samples: dict[str, Floats], **settings: float) -> tuple[RobustSDRN, Ids, Ids]:
     """The network, each sample's id as it was published, and that under which it is filed now."""
     kinds = {"pose": "place", "scan": "scan", "camera": "embedding"}
@@ -127,6 +145,12 @@ def main() -> None:
                 print(f"| {name} | {pace} | {', '.join(samples)} | {len(net)} | {cells} |")
         if args.pictures:
             draw(args.data, name, args.pictures)
+    for rate in (None, 1, 30):
+        samples = route(args.data, "freiburg079", rate)
+        found = whole_rooms(offices(samples["pose"][:, :2]), learned(samples)[2])
+        print(
+            "\nRate {}: {} offices are one place, {} with little else, of {}".format(rate, *found)
+        )
 
 
 if __name__ == "__main__":

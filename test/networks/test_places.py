@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from network_rig import CORRIDORS, agreement, lap, learned
+from network_rig import CORRIDORS, agreement, lap, learned, patrol
 
 from benchmarks import places
 from sdrn_memory.networks import Channel, RobustSDRN
@@ -34,6 +34,45 @@ def test_in_a_real_building_a_revisit_has_the_same_id(data_dir, building, rate, 
         assert scores.compact >= 0.98
         assert scores.flicker <= flicker
         assert scores.stay >= 3
+
+
+@pytest.mark.parametrize("rate", [None, 1, 30])
+def test_most_real_offices_are_one_place_each(data_dir, rate):
+    pose = places.route(data_dir, "freiburg079", rate)["pose"]
+    whole, _, count = places.whole_rooms(places.offices(pose), places.learned({"pose": pose})[2])
+    assert whole > count / 2
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_room_ends_at_its_door(labelled):
+    net, depth = RobustSDRN([POSE]), np.arange(0, 4.5, 0.1)
+    for door in (4, 8, 12):
+        way_in = np.column_stack([np.full(len(depth), door), depth])
+        net.learn_many({"pose": np.vstack([line(door - 4, door), way_in])})
+        if labelled:
+            net.set_label(net.predict_one({"pose": way_in[-1]}).category, f"room at {door}")
+        net.learn_many({"pose": way_in[::-1]})
+    net.learn_many({"pose": line(12, 22)})
+    corridor = set(net.predict_many({"pose": line(5, 22)}))
+    for door in (8, 12):
+        (room,) = set(net.predict_many({"pose": [[door, y] for y in (1.5, 3, 4.4)]}))
+        assert room not in corridor
+        assert net.label(room) == f"room at {door}" * labelled
+
+
+def test_stepping_over_a_border_and_back_does_not_flicker():
+    net, ids = learned({"pose": (path := line(0, 20))}, POSE)
+    border = path[np.flatnonzero(np.diff(ids))[0], 0] - 0.3
+    pacing = np.vstack([line(border - 0.5, border + 0.5), line(border + 0.5, border - 0.5)] * 10)
+    changes = np.flatnonzero(np.diff(net.learn_many({"pose": pacing})))
+    assert (np.diff(changes) >= 12).all()
+
+
+def test_among_places_the_samples_without_a_position_are_one_steady_category():
+    net, views = RobustSDRN([POSE, Channel("scan")]), patrol(CORRIDORS, 0)
+    known = net.learn_many({name: views[name] for name in ("pose", "scan")})
+    (lost,) = set(net.learn_many({"scan": views["scan"]}))
+    assert lost not in net.resolve_many(known)
 
 
 def test_the_heading_has_no_effect():

@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from network_rig import CORRIDORS, agreement, blobs, lap, learned, patrol
+from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks import datasets
 from sdrn_memory.networks import Channel, RobustSDRN
@@ -101,9 +104,56 @@ def test_wild_readings_leave_the_partition(kind, position, count, size):
     assert net.ranges()["x"].max() < 10
 
 
-@pytest.mark.parametrize("labelled", [False, True])
-def test_a_long_trip_leaves_the_site_as_it_was(labelled):
-    site = {"x": np.vstack([lap(CORRIDORS, seed) for seed in range(1 if labelled else 3)])}
+WILD = {
+    "scattered": lambda rows, rng: rng.normal(0, 1e4, rows.shape),
+    "a sentinel": lambda rows, rng: np.full(rows.shape, 1e6),
+    "another unit": lambda rows, rng: 1e3 * rng.permutation(rows),
+}
+
+
+@pytest.mark.parametrize("wild", WILD)
+@pytest.mark.parametrize(("position", "count"), [(0, 3), (0, 200), (1200, 200)])
+def test_wild_readings_leave_a_real_streams_partition(data_dir, wild, position, count):
+    stream = datasets.load(data_dir, "borealtc").streamed(0).take(slice(2000)).channels
+    rng = np.random.default_rng(0)
+    spoilt = {
+        name: np.insert(rows, position, WILD[wild](rows[::10][:count], rng), axis=0)
+        for name, rows in stream.items()
+    }
+    nets = [RobustSDRN([Channel(name) for name in stream]) for _ in range(2)]
+    for net, batch in zip(nets, (stream, spoilt), strict=True):
+        net.learn_many(batch)
+    assert agreement(*(net.predict_many(stream) for net in nets)) > 0.95
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 1000), count=st.integers(1, 40), pause=st.integers(1, 60))
+def test_after_a_wild_start_every_sample_is_counted_and_a_resumed_network_is_equal(
+    seed, count, pause
+):
+    wild = np.random.default_rng(seed).normal(0, 1e5, (count, 6))
+    rows = np.vstack([wild, blobs(4, 6, 120, seed)[0]])
+    (whole, filed), (first, _) = learned({"x": rows}), learned({"x": rows[:pause]})
+    resumed = RobustSDRN([Channel("x")])
+    resumed.restore(first.state())
+    resumed.learn_many({"x": rows[pause:]})
+    assert resumed.state().rows.tobytes() == whole.state().rows.tobytes()
+    assert whole.categories().counts.sum() == whole.samples == len(rows)
+    assert set(filed[:count]).isdisjoint(filed[count:])
+
+
+def test_two_near_copies_in_a_row_are_no_new_world():
+    rows, labels = blobs(6, 8, 600)
+    rows[41] = rows[40] + 1e-6
+    labels[41] = labels[40]
+    net, ids = learned({"x": rows})
+    assert len(net) == 6
+    assert agreement(ids, labels) > 0.98
+
+
+@pytest.mark.parametrize(("laps", "labelled"), [(1, False), (1, True), (3, False)])
+def test_a_long_trip_leaves_the_site_as_it_was(laps, labelled):
+    site = {"x": np.vstack([lap(CORRIDORS, seed) for seed in range(laps)])}
     net, _ = learned(site)
     if labelled:
         net.set_label(net.predict_one({"x": [0, 0]}).category, "dock")
@@ -154,6 +204,16 @@ def test_one_kind_after_another_is_as_good_as_a_shuffle():
     order = np.argsort(labels, kind="stable")
     assert agreement(learned({"x": rows})[1], labels) > 0.95
     assert agreement(learned({"x": rows[order]})[1], labels[order]) > 0.95
+
+
+def test_the_first_task_does_not_set_the_scale_for_all_that_follow(data_dir):
+    mixed = datasets.load(data_dir, "robotasks9").streamed(0)
+    scores = []
+    for stream in (mixed, mixed.take(np.argsort(mixed.labels, kind="stable"))):
+        net, ids = learned(stream.channels)
+        scores.append(adjusted_mutual_info_score(stream.labels, ids))
+        assert len(net) < 35
+    assert scores[1] > scores[0] - 0.04
 
 
 def test_a_looped_recording_settles(data_dir):

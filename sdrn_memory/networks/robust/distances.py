@@ -72,8 +72,8 @@ def metres(x: Floats, y: Floats, place: Any) -> float:
 
 
 @inner_kernel
-def is_outlying(net: Arrays, values: Floats) -> bool:
-    """Whether packed values lie beyond the fence."""
+def remoteness(net: Arrays, values: Floats) -> float:
+    """The squared distance of packed values from the world's centre, in units of the fence."""
     factors, centre, _, _, weights, _ = vectors_of(net)
     total = weight = 0.0
     for index in range(len(weights)):
@@ -81,7 +81,7 @@ def is_outlying(net: Arrays, values: Floats) -> bool:
         if weights[index] > 0 and channel.kind != DISCRETE and has(values, channel):
             total += weights[index] * channel_distance(values, centre, factors, channel, np.inf)
             weight += weights[index]
-    return bool(total > weight * net.options[0].fence ** 2)
+    return total / weight / float(net.options[0].fence) ** 2 if total > 0 else 0.0
 
 
 @inner_kernel

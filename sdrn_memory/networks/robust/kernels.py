@@ -11,11 +11,11 @@ from sdrn_memory.networks.arrays import DISCRETE, REFUSED, Arrays, begin_report,
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.distances import (
     distance,
-    is_outlying,
     join,
     link,
     metres,
     on_border,
+    remoteness,
 )
 from sdrn_memory.networks.robust.records import (
     APART,
@@ -55,7 +55,7 @@ def add_cell(net: Arrays, category: int, within: int) -> int:
     cell = net.cells[slot]
     cell.id, cell.category, cell.map, cell.fresh = counters.next_cell, category, within, 1
     cell.count = cell.anchor = cell.quota = cell.budget = cell.entry = cell.due = cell.visits = 0
-    cell.linked, cell.outlying, cell.step = counters.epoch, is_outlying(net, probe), 0
+    cell.linked, cell.outlying, cell.step = counters.epoch, remoteness(net, probe) > 1, 0
     cell.born = cell.completed = counters.samples
     for at in range(len(cell.links)):
         cell.links[at], cell.lengths[at] = -1, APART
@@ -70,6 +70,16 @@ def add_cell(net: Arrays, category: int, within: int) -> int:
     if due and counters.stage != FINAL:
         report.pending = int(report.pending) | RESCALE
     return slot
+
+
+@inner_kernel
+def note_way(net: Arrays, origin: int, slot: int) -> None:
+    """Link two cells that the robot drove between."""
+    left, report = net.cells[origin], net.report[0]
+    if left.fresh and left.links[2] >= 0:  # Past a new junction, it may have left a room.
+        left.fresh, left.due, net.changed[origin], net.counters[0].sweep = False, 1, True, True
+    if join(net, slot, origin):
+        left.fresh, report.pending = True, int(report.pending) | REGROUP
 
 
 @inner_kernel
@@ -103,13 +113,8 @@ def learn_place(net: Arrays, within: int, last: int, slot: int, square: float) -
             and cells[origin].map == within
             and metres(probe, net.rows[origin], place) <= options.reach**2
         ):
-            if origin != slot and join(net, slot, origin):
-                cells[origin].fresh = True
-                report.pending = int(report.pending) | REGROUP
-            elif origin != slot and cells[origin].fresh and cells[origin].links[2] >= 0:
-                # Leaving a new junction by a known way, it may have left a room.
-                cells[origin].fresh, net.changed[origin] = False, True
-                report.pending = int(report.pending) | REGROUP
+            if origin != slot:
+                note_way(net, origin, slot)
             counters.trail = slot + 1
             break
     return slot
@@ -175,7 +180,7 @@ def note_step(net: Arrays, slot: int, last: int) -> None:
 
 @inner_kernel
 def begins_world(net: Arrays) -> bool:
-    """Whether the probe and the sample before are a mere speck, after scattered readings."""
+    """Whether the probe and the sample before are a speck: among scattered cells, or far off."""
     counters, (factors, _, probe, _, weights, _) = net.counters[0], vectors_of(net)
     step = weight = size = 0.0
     for index in range(len(weights)):
@@ -189,7 +194,9 @@ def begins_world(net: Arrays) -> bool:
     if step > 0:
         # In few dimensions, two of them lie close by chance.
         speck = net.options[0].fence ** -max(3, 10 / size)
-        if counters.stride > _SCATTERED and step / weight < speck:
+        scattered = counters.stride > _SCATTERED or not counters.stride
+        far = remoteness(net, probe)
+        if step / weight < speck * (far if far > 1 else 1.0 * scattered):
             return True
         step = min(step / weight, LONGEST_STEP)
         counters.stride += (step - counters.stride) / (MAX_LINKS if counters.stride else 1)
@@ -216,7 +223,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
         return
     counters.samples += 1
     # After wild readings, the stream goes on from where it was.
-    if placeless and last >= 0 and net.cells[last].outlying and not is_outlying(net, probe):
+    if placeless and last >= 0 and net.cells[last].outlying and remoteness(net, probe) <= 1:
         last = counters.trail - 1
     slot, square, passed, unscaled = search(net, within if weighted else ANYWHERE, last)
     if within != NOWHERE:

@@ -12,19 +12,15 @@ from sdrn_memory.networks.arrays import Contents, Kernel
 from sdrn_memory.networks.hierarchy.dendrogram import Fields
 from sdrn_memory.networks.network import Network
 from sdrn_memory.networks.results import Cells, Regrouping, State
-from sdrn_memory.networks.robust import editing, kernels, scale, stored, world
+from sdrn_memory.networks.robust import editing, kernels, pending, scale, stored, world
 from sdrn_memory.networks.robust.constants import DEFAULT_VIGILANCE, Constants
-from sdrn_memory.networks.robust.distances import keep_borders, link_each
+from sdrn_memory.networks.robust.distances import link_each
 from sdrn_memory.networks.robust.grouping.grouper import Grouper
 from sdrn_memory.networks.robust.records import (
     BEGINNING,
-    BIRTH,
     FINAL,
     LABELLED,
-    NEW_DIMENSION,
     NOWHERE,
-    REGROUP,
-    RESCALE,
     SCHEMA,
     UNKNOWN,
     UNLINKED,
@@ -32,8 +28,6 @@ from sdrn_memory.networks.robust.records import (
     work_vectors,
 )
 from sdrn_memory.networks.union_find import UnionFind
-
-_QUICK_CELLS = 100  # So few are scaled and regrouped while one sample waits.
 
 
 class RobustSDRN(Network):
@@ -193,43 +187,10 @@ class RobustSDRN(Network):
     def _settle(self) -> None:
         table, first_new = self._cells, self.next_id
         report, counters = table.arrays.report[0], table.arrays.counters[0]
-        pending = int(report["pending"])
-        table.ids.issue_up_to(int(counters["next_cell"]))
-        if pending & BEGINNING:
+        if int(report["pending"]) & BEGINNING:
             self._begin_world()
+        elif not pending.work_off(table, self._grouper, self.constants):
             return
-        slot = int(counters["last"]) - 1
-        outlying = table.records["outlying"][slot]
-        if (outlying or pending & RESCALE) and world.take_back(table, self.constants):
-            pending |= RESCALE
-        sweeps = counters["sweep"] and not outlying
-        if pending == BIRTH and not sweeps:
-            return
-        if pending & NEW_DIMENSION:
-            scale.widen(table, slot, self.constants)
-            table.records["linked"][slot] = UNLINKED
-            link_each(table.arrays, np.array([slot]))
-        rescaled = pending & RESCALE and world.refresh(table, self.constants)
-        # What was a category of a small world may be a detail of a larger one.
-        if rescaled or (1 + self.constants.hysteresis) * counters["swept"] < world.size(table):
-            cells, counters["swept"] = table.records, world.size(table)
-            chosen = (cells["map"] == NOWHERE) & (cells["outlying"] == 0)
-            if not rescaled:
-                keep_borders(table.arrays, chosen)
-            self._grouper.make_due(chosen)
-        filed = table.records["category"][slot]
-        if (
-            pending & REGROUP
-            and pending & RESCALE
-            and filed >= 0
-            and world.size(table) > _QUICK_CELLS
-            and table.records["map"][slot] < 0
-        ):
-            self._grouper.make_due(table.records["category"] == filed)  # It has waited once.
-        elif pending & REGROUP:
-            self._grouper.regroup_latest()
-        elif sweeps and not pending & RESCALE:
-            self._grouper.sweep()
         cell = table.records[counters["last"] - 1]
         report["category"], report["cell"] = cell["category"], cell["id"]
         report["is_new"] = cell["category"] >= first_new
@@ -237,19 +198,17 @@ class RobustSDRN(Network):
 
     def _begin_world(self) -> None:
         """Learn the previous sample and the one in hand as the first two."""
-        table, first_new = self._cells, self.next_id
+        table = self._cells
         last, latest = table.arrays.counters["last"][0] - 1, work_vectors(table.arrays)[2].copy()
         samples = np.array([world.begin(table), latest])
-        self._after_grouping()
         table.samples[0] -= 1
         for turn, sample in enumerate(samples):
+            self._after_grouping()
+            table.make_room()
             self._bound()[0](table.arrays, sample[None], int(np.isnan(sample).sum()), self._last_id)
             if not turn:
-                table.ids.issue_up_to(int(table.arrays.counters["next_cell"][0]))
                 self._grouper.hand_over(last)
-            self._settle()
-            table.make_room()
-        table.arrays.report["is_new"] = table.arrays.report["category"] >= first_new
+            pending.work_off(table, self._grouper, self.constants)
 
     def _after_grouping(self) -> None:
         net = self._cells.arrays

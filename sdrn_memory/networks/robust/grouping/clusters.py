@@ -144,7 +144,6 @@ def _joined(
         is_noise,
         constants.few_links,
         constants.hysteresis,
-        constants.least_valley,
     )
     agglomerate(members, products, links, np.zeros_like(links), np.array([criteria], CRITERIA))
     joined, after = np.zeros(len(sizes), np.int64), members["group"]
@@ -174,6 +173,8 @@ def _is_noise(points: Floats, step: float) -> bool:
     nearest, shuffled = _neighbourhoods(points[draws, np.arange(size)], points, squares, 0)
     # Each is compared with the real point beside it, which cancels the slope of the density.
     # That point lies where there is room, so in few dimensions noise has a mean below 0.
+    if size > 2 * MAX_LINKS:  # In many, one central point would be the nearest to all.
+        nearest = np.arange(probes) * count // probes
     ratios = shuffled - _neighbourhoods(points[nearest], points, squares, 1)[1]
     return bool(ratios.mean() <= min(size / 2, 3) * ratios.std() / np.sqrt(probes))
 

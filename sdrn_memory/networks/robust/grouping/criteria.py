@@ -36,7 +36,6 @@ CRITERIA = np.dtype(
         ("is_noise", np.float64),
         ("few_links", np.float64),
         ("hysteresis", np.float64),
-        ("least_valley", np.float64),
     ]
 )
 # Noise alone parts centres by the scatter over the sizes, and halves of itself by 1.27 mean square
@@ -124,8 +123,6 @@ def _evidence(
     cut = max(math.sqrt(rule.chance_links * cells_a * cells_b / links), 0.5)
     if rule.is_noise:  # Along a single line, its graph is nearly cut anywhere.
         cut = min(cut, max(1.0, (1 - flatness) * rule.few_links / links)) / (1 + flatness**2 / 2)
-    else:
-        valley = max(valley, rule.least_valley)
     valley *= cut
     if abs(spacing_a - spacing_b) > 1:
         valley = np.inf

@@ -29,9 +29,10 @@ def summed(first: Ints, second: Ints, weights: Floats, count: int) -> Floats:
 
 
 def slots_in(table: CellTable, categories: Sequence[int]) -> Ints:
-    """The cells of one category after another."""
-    column = np.ascontiguousarray(table.records["category"])
-    return np.concatenate([np.flatnonzero(column == category) for category in categories])
+    """The cells of one category after another, oldest first, whatever has moved their slots."""
+    column, ids = np.ascontiguousarray(table.records["category"]), table.records["id"]
+    found = [np.flatnonzero(column == category) for category in categories]
+    return np.concatenate([slots[ids[slots].argsort()] for slots in found])
 
 
 def may_merge(first: str | None, second: str | None) -> bool:

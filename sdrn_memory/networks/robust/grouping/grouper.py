@@ -66,16 +66,18 @@ class Grouper:
         """Do a little of what is due, for one category after another: links first."""
         table, cells = self._table, self._table.records
         # The newest categories were made under the least fitting scale.
-        slot = int(np.where(cells["due"] == cells["due"].max(), cells["category"], -1).argmax())
-        if not cells["due"][slot]:
+        due = cells["due"].max()
+        own = graph.slots_in(table, [cells["category"][cells["due"] == due].max()])
+        if not due:
             table.arrays.counters["sweep"] = False
-        elif not self._relink(graph.slots_in(table, [cells["category"][slot]])):
-            self._regroup(slot, eagerly=True)
+        elif len(own) <= _SMALL_CATEGORY or not self._relink(own):
+            self._regroup(int(own[cells["due"][own].argmax()]), eagerly=due > 1)
 
     def hand_over(self, old: int) -> None:
         """Part the newest cell from the category of another, whose last sample it has taken."""
         table, new = self._table, len(self._table) - 1
         cells, category = table.records, table.records["category"][old]
+        table.ids.issue_up_to(int(table.arrays.counters["next_cell"][0]))
         cells["category"][new] = category
         cells["count"][old] -= 1
         if not cells["count"][old]:

@@ -19,13 +19,13 @@ from sdrn_memory.networks.robust.records import UNFILED, positions
 _NEAR = 2.0  # Cells within so many radii are linked too, if at most four links lie between them.
 _USUAL_CONTRAST = 3.0  # Up to this many times the usual, a change along a link is no border.
 _LEAST_ROOM_CELLS = 4
-_ONE_VISIT = 3  # In, across and out.
+_ONE_VISIT = 3  # The times that it takes the robot into most of a room's cells: in, across and out.
 
 
 def affinities(
     table: CellTable, slots: Ints, constants: Constants, stretch: float
-) -> tuple[Floats, Floats, Mask]:
-    """For each two cells, their link's weight and the cost of one place; and which are in rooms."""
+) -> tuple[Floats, Floats, Ints]:
+    """For each two cells, their link's weight and the cost of one place; and each cell's room."""
     axes = positions(table)[slots].T
     squares = np.sum([np.subtract.outer(axis, axis) ** 2 for axis in axes], axis=0) / stretch**2
     first, second, _ = edges(table, slots)
@@ -35,23 +35,24 @@ def affinities(
     links = np.triu(driven | (around > 0) & (squares < (_NEAR * constants.cell_radius) ** 2), 1)
     weights = np.zeros(links.shape)
     ends = np.nonzero(links)
-    is_exit = (table.records["links"][slots] >= 0).sum(axis=1) > driven.sum(axis=1)
-    is_exit |= slots == table.arrays.counters["last"][0] - 1
-    rooms = _rooms(driven, is_exit, squares < (2 * constants.place_length) ** 2)
+    degrees = (table.records["links"][slots] >= 0).sum(axis=1)
+    is_here = slots == table.arrays.counters["last"][0] - 1
+    rooms = _rooms(driven, degrees, is_here, squares < (2 * constants.place_length) ** 2)
     weights[ends] = 1 - _contrast(table, slots, *ends)
     weights[rooms[:, None] != rooms] *= constants.door
     costs = constants.place_cost * (1 + squares / constants.place_length**2)
-    return weights + weights.T, costs, rooms >= 0
+    return weights + weights.T, costs, rooms
 
 
 def regrouped(
     table: CellTable, slots: Ints, constants: Constants, stretch: float, inertia: float
 ) -> Ints:
     """A partition of these cells: their places, changed wherever that gains more than `inertia`."""
-    weights, costs, in_room = affinities(table, slots, constants, stretch)
+    weights, costs, rooms = affinities(table, slots, constants, stretch)
     categories = table.records["category"][slots]
     # A room shows only as the robot leaves it, so the ids given on that visit may be corrected.
-    inertias = np.where(in_room & (table.records["visits"][slots] <= _ONE_VISIT), 0.0, inertia)
+    once = np.bincount(rooms + 1, np.where(table.records["visits"][slots] > _ONE_VISIT, 1, -1)) < 0
+    inertias = np.where((rooms >= 0) & once[rooms + 1], 0.0, inertia)
     parts = np.unique(categories, return_inverse=True)[1]
     if (newborn := categories == UNFILED).any():
         # Ending a place at the frontier, not later in its middle, keeps the ids already given true.
@@ -65,11 +66,12 @@ def regrouped(
     return louvain(((weights != 0) & (parts[:, None] == parts)).astype(np.float64))
 
 
-def _rooms(driven: Mask, is_exit: Mask, is_near: Mask) -> Ints:
+def _rooms(driven: Mask, degrees: Ints, is_here: Mask, is_near: Mask) -> Ints:
     """For each cell in a small dead end, the outermost junction that cuts it off; else -1."""
-    # With the exits earthed and a current fed into a cell, all behind it is at its potential.
-    degrees = driven.sum(axis=1)
-    potentials = np.linalg.inv(np.diag(degrees + is_exit + 1e-9) - driven)
+    # Earth the robot's cell and the links that lead elsewhere, and feed a current into a cell: all
+    # that lies behind it is then at its potential.
+    earthed = np.maximum(degrees, driven.sum(axis=1)) + is_here + 1e-9
+    potentials = np.linalg.inv(np.diag(earthed) - driven)
     behind = potentials > (1 - 1e-4) * potentials.diagonal()[:, None]
     behind &= ~behind.T
     sizes = behind.sum(axis=1) * (degrees > 2) * (is_near | ~behind).all(axis=1)
