@@ -10,6 +10,7 @@ from sdrn_memory.memory import Memory, NotFoundError
 from sdrn_memory.memory.recall.scans.lidar import Lidar
 from sdrn_memory.memory.recall.scans.matching import mismatches
 from sdrn_memory.networks import Channel, RobustSDRN
+from sdrn_memory.ros.demo import robot as simulation
 
 LAP = 80
 BOX = (6.0, 1.0)
@@ -323,3 +324,19 @@ def test_odd_scans_give_finite_answers(tmp_path_factory, ranges, size, far):
         (hit,) = memory.recall({"scan": scans[3]}, limit=1)
         assert (hit.score, hit.recognized) == (1, True)
         assert all(0 <= each.score <= 1 for each in [memory.revisit(), *memory.changes()])
+
+
+@pytest.mark.parametrize("seed", [0, 6, 10, 11])
+def test_a_wall_that_is_grazed_on_the_first_pass_is_no_change(path, seed):
+    robot = simulation.Robot(seed)
+    readings = (each for room in simulation.PATROL[:3] for each in robot.visit(room))
+    channels = [Channel("pose", kind="place"), Channel("scan", kind="scan", resolution=0.1)]
+    with Memory.open(path, RobustSDRN(channels)) as memory:
+        mount = [simulation.LIDAR_AHEAD, 0, 0, False]
+        memory.set_layout("scan", {"angle_span": 2 * np.pi, "range_max": 12, "mount": mount})
+        for step, reading in enumerate(readings):
+            x, y, yaw = reading.pose
+            sectors = reading.ranges.clip(max=12).reshape(36, -1).min(axis=1)
+            sample = {"pose": [x, y, np.cos(yaw), np.sin(yaw)], "scan": sectors}
+            memory.observe(step * SECOND // 10, sample)
+        assert memory.changes() == []

@@ -55,8 +55,10 @@ def differences(lidar: Lidar, scans: Scans, present: int, earlier: Ints) -> list
     if come.sum() > _MOST_CHANGED * np.count_nonzero(through + blocked):
         return []
     for beams, size in _things(lidar, points, scans.ranges[present], come):
-        witness = int(witnesses[beams[len(beams) // 2]])
-        found.append(Difference(points[beams].mean(axis=0), size, witness))
+        # One sector may hold only the edge of a wall, which no view from elsewhere can tell.
+        if len(beams) > 1 or apart.min() < _LIKE_VIEW:
+            witness = int(witnesses[beams[len(beams) // 2]])
+            found.append(Difference(points[beams].mean(axis=0), size, witness))
 
     points, gone, kept, _ = _votes(lidar, scans, likest, np.array([present]), True)
     # One view is thin evidence of an absence: a partition cannot be seen end on.
