@@ -111,6 +111,7 @@ def test_markers_tile_each_place_where_the_robot_drove(robot, building):
 
 def test_a_split_is_numbered_with_the_merges_and_announced_to_older_subscribers(robot, building):
     bench = robot.bench
+    before = bench.call(srv.GetCategories, "get_categories").sequence  # It outlasts a reset.
     drive(robot, building, 0, 600)
     categories = bench.client.categories()
     parent = max(categories, key=lambda id: categories[id].count)
@@ -127,8 +128,8 @@ def test_a_split_is_numbered_with_the_merges_and_announced_to_older_subscribers(
         bench.listening(msg.Split, "sdrn_memory/split", qos.latched(1000)) as splits,
         bench.listening(msg.Grouping, "sdrn_memory/grouping", qos.latched(1000)) as merges,
     ):
-        wait_until(lambda: len(splits) + len(merges) >= last)
-    assert sorted(each.sequence for each in splits + merges) == list(range(1, last + 1))
+        wait_until(lambda: len(splits) + len(merges) >= last - before)
+    assert sorted(each.sequence for each in splits + merges) == list(range(before + 1, last + 1))
     assert (parent, child) in [(each.parent, each.child) for each in splits]
     until = robot.stamp - 300 * PERIOD
     parts = [bench.client.recall(categories=id, until=until, limit=1000) for id in (parent, child)]
