@@ -21,8 +21,8 @@ class Constants(NamedTuple):
     cells_per_category: int = 300  # For one as wide as the world; a narrow one has fewer.
     match_edge: float = 1.5  # A cell matches this many times the square of its longest link.
     separation: float = 3.4  # Deviations between two groups that show a valley between them.
+    least_valley: float = 0.4  # The share of that valley which groups are credited with anyway.
     modularity: float = 0.7  # The resolution at which few links between groups count as evidence.
-    few_links: float = 4.0  # Fewer than this between two groups is evidence even in noise.
     smallest_gap: float = 0.15  # The evidence about groups that lie closer is discounted.
     largest_gap: float = 0.7  # Groups whose centres lie farther apart are never one.
 

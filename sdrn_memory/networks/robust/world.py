@@ -1,7 +1,7 @@
 """The world is the cells from which the scale is taken. This decides when they are read anew.
 
 A *young* scale follows the cells. Once the stream has come back to where it has been, the scale is
-*held*: it follows only new cells that the stream goes to and fro among, so that another kind of
+*held*: it follows only new cells that the stream jumps to and fro among, so that another kind of
 thing widens it and a long trip does not. A label makes it *final*.
 
 Wild readings at the very start are a world of their own, in which the real one is a speck. When a
@@ -29,6 +29,7 @@ from sdrn_memory.networks.robust.records import (
 from sdrn_memory.networks.robust.scale import Statistics
 
 LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
+_JUMP = 0.5  # A squared step, over the world's variance, that no drive takes.
 _FAR = 2.0  # Deviations from the centre, beyond any corner of an evenly filled site.
 _WAYPOINTS = 32
 # The mean square step between so many waypoints, over their variance, is 0.05 on a trip out and
@@ -121,19 +122,32 @@ def take_back(table: CellTable, constants: Constants) -> bool:
 def _is_lived_in(
     table: CellTable, slots: Ints, old: Statistics, new: Statistics, constants: Constants
 ) -> bool:
-    """Whether the latest of these cells add to the world, and are no trip, glitch or halt."""
-    slots = slots[table.records["id"][slots] >= table.arrays.counters["unscaled_from"]]
-    varied = (old["variance"] + new["variance"] > 0) & scale.weighted(table)
-    before, now = old["variance"][varied], new["variance"][varied]
-    growth = (now - before) / (now + before)
-    offsets = np.nan_to_num(table.rows[slots][:, varied] - old["centre"][varied])
-    if _change(table, old, new) > constants.hysteresis:  # Then those that stretch it must tell.
-        far = (offsets**2 / np.where(before > 0, before, now)).mean(axis=1) > _FAR**2
-        offsets = offsets[far] if far.any() else offsets
-    if len(offsets) <= 2 * MAX_LINKS or not varied.any() or growth.mean() < -constants.hysteresis:
+    """Whether the latest of these cells add to the world, and are no drive, halt or glitch."""
+    cells, counters = table.records, table.arrays.counters[0]
+    is_new = cells["id"] >= counters["unscaled_from"]
+    slots, varied = (
+        slots[is_new[slots]],
+        (old["variance"] + new["variance"] > 0) & scale.weighted(table),
+    )
+    if len(slots) <= 2 * MAX_LINKS or not varied.any():
         return False
-    way = offsets[:: -(-len(offsets) // _WAYPOINTS)] / np.sqrt(now + before) * growth.clip(0.01)
-    return bool(np.mean(np.diff(way, axis=0) ** 2) > _TO_AND_FRO * way.var(axis=0).mean())
+    before, now = old["variance"][varied], new["variance"][varied]
+    growth, larger = (now - before) / (now + before), np.maximum(now, before)
+    shares = growth.clip(constants.fence**-2) ** 2
+    shares /= shares.sum()
+    longest_step = cells["step"][is_new].max() * np.mean(before / larger)
+    if growth.mean() < -constants.hysteresis or longest_step < _JUMP:
+        return False
+    offsets = np.nan_to_num(table.rows[slots][:, varied] - old["centre"][varied])
+    way, samples = offsets * np.sqrt(shares / larger), cells["count"][is_new].sum()
+    far = (offsets**2 / np.where(before > 0, before, now)).mean(axis=1) > _FAR**2
+    if 4 * np.sum(way[far] ** 2) > np.sum(way**2):  # These stretch it, so they must tell.
+        way, samples = way[far], samples * np.average(far, weights=cells["count"][slots])
+    since = counters["samples"] - cells["born"][slots[0]]
+    if samples < max(constants.hysteresis * since, 2 * MAX_LINKS):
+        return False
+    way = way[:: -(-len(way) // _WAYPOINTS)]
+    return bool(np.sum(np.diff(way, axis=0) ** 2) > _TO_AND_FRO * len(way) * way.var(axis=0).sum())
 
 
 def _change(table: CellTable, old: Statistics, new: Statistics) -> float:

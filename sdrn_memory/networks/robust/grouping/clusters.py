@@ -142,8 +142,9 @@ def _joined(
         min(_median(nearest), _median(steps), 2) / 2 * (len(slots) > 2),
         constants.modularity / looseness * _DEGREE / world_size,
         is_noise,
-        constants.few_links,
+        _DEGREE / 2,
         constants.hysteresis,
+        constants.least_valley,
     )
     agglomerate(members, products, links, np.zeros_like(links), np.array([criteria], CRITERIA))
     joined, after = np.zeros(len(sizes), np.int64), members["group"]

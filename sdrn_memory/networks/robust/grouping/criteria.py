@@ -34,8 +34,9 @@ CRITERIA = np.dtype(
         ("scatter", np.float64),  # What to assume of groups too small to show their own.
         ("chance_links", np.float64),  # Between two cells, under modularity's null model.
         ("is_noise", np.float64),
-        ("few_links", np.float64),
+        ("few_links", np.float64),  # Those of one cell. Fewer are evidence even in noise.
         ("hysteresis", np.float64),
+        ("least_valley", np.float64),
     ]
 )
 # Noise alone parts centres by the scatter over the sizes, and halves of itself by 1.27 mean square
@@ -123,6 +124,8 @@ def _evidence(
     cut = max(math.sqrt(rule.chance_links * cells_a * cells_b / links), 0.5)
     if rule.is_noise:  # Along a single line, its graph is nearly cut anywhere.
         cut = min(cut, max(1.0, (1 - flatness) * rule.few_links / links)) / (1 + flatness**2 / 2)
+    else:
+        valley = max(valley, rule.least_valley)
     valley *= cut
     if abs(spacing_a - spacing_b) > 1:
         valley = np.inf
