@@ -10,12 +10,14 @@ import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from benchmarks import places, quality
+from benchmarks.datasets import Dataset
 from sdrn_memory.networks import Channel, RobustSDRN
 
 Stream = dict[str, places.Floats]
 
-SETS = ("r15", "mfeat", "digits", "docstrings", "robotasks9", "borealtc")
+SETS = ("r15", "mfeat", "digits", "docstrings", "robotasks9", "borealtc", "eth80")
 WILD = (3, 30, 200)
+ORDERS = 8
 
 
 def learned(stream: Stream, kind: str = "vector") -> RobustSDRN:
@@ -38,6 +40,17 @@ def after_wild(stream: Stream, at: int, kind: str = "vector") -> str:
     return ", ".join(f"{score:.2f}" for score in scores)
 
 
+def in_both_orders(dataset: Dataset, order: int) -> list[float]:
+    """The AMI with the classes mixed, and with one after another."""
+    mixed = dataset.streamed(order)
+    names, classes = np.unique(mixed.labels, return_inverse=True)
+    turns = np.random.default_rng(order).permutation(len(names))[classes]
+    return [
+        adjusted_mutual_info_score(each.labels, learned(each.channels).predict_many(each.channels))
+        for each in (mixed, mixed.take(np.argsort(turns, kind="stable")))
+    ]
+
+
 def after_trip(site: places.Floats, laps: int, kind: str) -> float:
     """The share of the site's samples that keep their ids after 25 times its length and back."""
     net = learned({"x": np.tile(site, (laps, 1))}, kind)
@@ -57,12 +70,10 @@ def main() -> None:
     wild = (after_wild({"x": site}, at, "place") for at in (0, len(site) // 2))
     print(f"| freiburg079, as a place | {' | '.join(wild)} | |")
     for name in SETS:
-        stream = quality.load(data, name).streamed(0)
+        stream = (dataset := quality.load(data, name)).streamed(0)
         wild = (after_wild(stream.channels, at) for at in (0, len(stream) // 2))
-        orders = (stream, stream.take(np.argsort(stream.labels, kind="stable")))
-        found = (learned(each.channels).predict_many(each.channels) for each in orders)
-        scores = map(adjusted_mutual_info_score, (each.labels for each in orders), found)
-        print(f"| {name} | {' | '.join(wild)} | {', '.join(f'{s:.2f}' for s in scores)} |")
+        scores = np.mean([in_both_orders(dataset, order) for order in range(ORDERS)], axis=0)
+        print(f"| {name} | {' | '.join(wild)} | {scores[0]:.3f}, {scores[1]:.3f} |", flush=True)
     for kind in ("place", "vector"):
         kept = ", ".join(f"{after_trip(site, laps, kind):.2f}" for laps in (1, 3))
         print(f"\nIds kept as a {kind} after a long trip that follows one and three laps: {kept}")

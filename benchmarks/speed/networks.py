@@ -158,9 +158,10 @@ def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> 
     A sample does the same work on each of three passes, so its least time is free of other jobs.
     """
     samples = one_by_one(Dataset(name, stream))
+    channels = [Channel(k, v.shape[1], kind=kinds.get(k, "vector")) for k, v in stream.items()]
     times = np.full(len(samples), np.inf)
     for _ in range(3):
-        net = RobustSDRN([Channel(key, kind=kinds.get(key, "vector")) for key in stream])
+        net = RobustSDRN(channels)
         net.warm_up()
         for turn, sample in enumerate(samples):
             start = time.thread_time()

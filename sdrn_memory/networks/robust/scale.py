@@ -19,7 +19,7 @@ from sdrn_memory.networks.robust.records import (
     work_vectors,
 )
 
-_VALUES_READ = 250_000  # Of the cells' values, at one go; more would hold up the sample.
+_VALUES_READ = 160_000  # Of the cells' values, at one go; more would hold up the sample.
 _LEAST_CELLS_READ = 48
 _CELLS_FOR_MEDIANS = 31
 _RESOLUTIONS_IN_A_WORLD = 20.0  # The least extent, so that noise is not blown up to a world.

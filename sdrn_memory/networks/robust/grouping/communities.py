@@ -6,18 +6,21 @@ and the constant Potts model. A partition's quality is the sum of the affinities
 
 import numpy as np
 
-from sdrn_memory.core.arrays import Floats, Ints
+from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.jit import lean_kernel
 
 _LEAST_GAIN = 1e-9
 
 
 @lean_kernel
-def _move_nodes(affinity: Floats, parts: Ints, inertia: Floats, pull: Floats) -> None:
+def _move_nodes(affinity: Floats, parts: Ints, inertia: Floats, pull: Floats, waits: Mask) -> None:
+    """As in the Leiden method, a node is looked at again only once a neighbour has moved."""
     moved = True
     while moved:
         moved = False
         for node in range(len(parts)):
+            if not waits[node]:
+                continue
             for part in range(len(pull)):
                 pull[part] = 0.0
             for other in range(len(parts)):
@@ -27,8 +30,11 @@ def _move_nodes(affinity: Floats, parts: Ints, inertia: Floats, pull: Floats) ->
             for part in range(len(pull)):
                 if pull[part] > most:
                     best, most = part, pull[part] + _LEAST_GAIN
-            moved |= best != parts[node]
-            parts[node] = best
+            if best != parts[node]:
+                parts[node], moved = best, True
+                for other in range(len(parts)):
+                    waits[other] |= (affinity[node, other] > 0) & (parts[other] != best)
+            waits[node] = False
 
 
 @lean_kernel
@@ -63,6 +69,7 @@ def improved(affinity: Floats, parts: Ints, units: Ints, inertia: Floats) -> Int
         moved,
         np.bincount(units, inertia).view(np.float64),
         pull,
+        np.ones(len(moved), np.bool_),
     )
     return compact(moved)[units]
 
