@@ -69,7 +69,7 @@ def filled(source: RealLike, events: int) -> Iterator[tuple[Memory, dict[str, fl
 
 
 def compared(data: Path, size: int, events: int, alone: bool = False) -> Iterator[Row]:
-    """FAISS is given its ids' bitmap, and with a filter the least efSearch that finds 97%."""
+    """FAISS is given its ids' bitmap."""
     source, what = RealLike(data, size), f"{events:,} events, d = {size}"
     with filled(source, events) as (memory, building):
         tables = [
@@ -150,7 +150,7 @@ class Faiss:
         self.building = time.process_time() - start
 
     def finding(self, cues: Singles, best: Any, passes: Any) -> dict[str, Ask]:
-        """With a filter, also the flat index. efSearch doubles from 128 up to 8,192."""
+        """The least efSearch from 128 up that finds 97%; and 128 itself, or else the flat index."""
         faiss, index = self._faiss, self._index
         self._bitmap = np.packbits(passes, bitorder="little")
         self._selector = None if passes.all() else faiss.IDSelectorBitmap(self._bitmap)
@@ -158,11 +158,14 @@ class Faiss:
         def asking(index: Any, options: Any) -> Ask:
             return lambda cue: index.search(cue[None], 10, params=options)[1][0]
 
+        asks = {}
         for effort in (128 << doubled for doubled in range(7)):
             ask = asking(index, faiss.SearchParametersHNSW(sel=self._selector, efSearch=effort))
-            if (found := share_found(ask, cues, best)) >= FOUND or passes.all():
+            found = share_found(ask, cues, best)
+            if found >= FOUND or effort == 8192 or (effort == 128 and passes.all()):
+                asks[f"FAISS HNSW, efSearch {effort}, finding {found:.1%}"] = ask
+            if found >= FOUND:
                 break
-        asks = {f"FAISS HNSW, efSearch {effort}, finding {found:.1%}": ask}
         if self._selector:
             asks["FAISS, flat"] = asking(index.storage, faiss.SearchParameters(sel=self._selector))
         return asks

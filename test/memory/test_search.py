@@ -152,6 +152,21 @@ def test_a_channel_that_changes_kind_is_indexed_anew(path):
             memory.flush()
 
 
+def test_neighbours_are_found_among_many_small_clusters_with_nothing_in_common(path):
+    random = np.random.default_rng(0)
+    sights = random.normal(size=(300, 128))
+    looks = random.normal(sights[random.integers(300, size=6050)], 1)
+    looks /= np.linalg.norm(looks, axis=1, keepdims=True)
+    with Memory.open(path, SDRN([Channel("x", kind="embedding")], vigilance=0)) as memory:
+        feed(memory, [{"x": look} for look in looks[50:]])
+        memory.flush()
+        found = [
+            np.isin(np.argsort(-looks[50:] @ cue)[:10], ids(memory.recall({"x": cue})))
+            for cue in looks[:50]
+        ]
+    assert np.mean(found) >= 0.97
+
+
 def test_an_embedding_takes_under_1500_bytes_with_its_index(path):
     looks = np.random.default_rng(0).normal(size=(3000, 384))
     with Memory.open(path, SDRN([Channel("x", kind="embedding")], vigilance=0)) as memory:

@@ -84,7 +84,7 @@ class Forest:
             rows=_rows(tree.records, first, tree.ids[:count], root + np.arange(count)),
             codes=tree.records["codes"],
         )
-        room = max(self._used["nodes"], self._tables["nodes"]["children"].max())
+        room = max(self._used["nodes"] + 2, self._tables["nodes"]["children"].max())
         self._tables["queues"] = np.empty((4, room), ENTRY)
         self._trees[key], self.events = number, self.events + len(items) - count
         return number

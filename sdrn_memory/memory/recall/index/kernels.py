@@ -14,7 +14,8 @@ from sdrn_memory.core.jit import inner_kernel, lean_kernel, prefetch, sum_kernel
 from sdrn_memory.memory.recall.index.tree import FAR, MEMBER, Records, Singles
 
 # In many dimensions a radius rules little out. Then a search goes on for this many times as many
-# events, and ranks this many times as many leaves, as it took to find the best.
+# events, and ranks this many times as many leaves, as it took to find the best; and beyond that
+# while a leaf's centre is nearer than they are.
 _EVENT_PATIENCE, _LEAF_PATIENCE = 2, 1.5
 _ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
 _CACHE_LINE = 64
@@ -184,11 +185,13 @@ def search_trees(
         # Take the next node from a queue, unless its radius rules it out.
         node, distance, count = nodes[index], key, 0
         opens = open_branches > 0 and (ranked < wanted_leaves or not open_leaves)
-        if opens or (open_leaves and (scanned < wanted_events or found < len(best))):
+        if opens or (open_leaves and (scanned < wanted_events or leaves[0].key < horizon)):
             open_branches, open_leaves = open_branches - opens, open_leaves - (not opens)
             queue, size = (branches, open_branches) if opens else (leaves, open_leaves)
             key, index, end = queue[0].key, queue[0].index, queue[size]
             _sift(queue, size, 0, end.key, end.id, end.index)
+            prefetch(nodes, queue[1].index * nodes.itemsize)
+            prefetch(nodes, queue[2].index * nodes.itemsize)
             taken = nodes[index]
             tree, taken.ranked = trees[taken.tree], ranked
             gap = np.sqrt(key) * (1 - _ROUNDING) - taken.radius * tree.most_weight

@@ -19,7 +19,7 @@ from sdrn_memory.memory.storage.index_tables import Run
 # Past this, what was read of the index is let go.
 _MOST_BYTES = min(512 << 20, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 16)
 # Among n events, a search looks at this many times √n events and leaves at least.
-_LEAST_PER_ROOT, _LEAST_EVENTS = 2, 200
+_LEAST_PER_ROOT, _LEAST_EVENTS = 2, 300
 _ROUNDING = 1e-5  # Of float32.
 
 # What is sought in each channel, in three rows: a point, and a `Metric`'s scales and penalties.
@@ -52,6 +52,7 @@ class Search:
             if first < stop or first % 2:
                 by_width.setdefault(run.width, []).append((run.id, first, stop))
                 self._events += run.events
+        self._events = min(self._events, int(edges[-1] - edges[0])) if by_width else 0
         self._parts = []
         for width, some in by_width.items():
             if plan := _plan(view, width, targets):

@@ -32,14 +32,14 @@ MEMBER = np.dtype(
     ]
 )
 
-# Small leaves spare the search many members, but take longer to make.
-_LEAF_EVENTS, _COARSE_LEAF_EVENTS = 32, 16
-_BRANCHES = 48
+_LEAF_EVENTS, _BRANCHES = 32, 48
+# From this many dimensions on, radii rule little out, and smaller, better clusters must do instead.
+_WIDE, _WIDE_LEAF_EVENTS, _WIDE_BRANCH_EVENTS = 32, 16, 128
 _ITERATIONS = 5
 _SAMPLE_FOR_A_CLUSTER = 128
 # Points this many times as far out as the median would drag a centre away from its members.
 _OUTLYING = 30.0
-_VALUES_AT_ONCE = 1 << 17
+_VALUES_AT_ONCE = 1 << 18
 
 
 class Shape(NamedTuple):
@@ -93,18 +93,17 @@ def build_tree(
 
     Points of different `groups` share no branch, and those of one are absent in the same columns.
     """
-    size = _COARSE_LEAF_EVENTS if shape.is_coarse else _LEAF_EVENTS
-    branch_of = _divided(points, groups, max(size, len(ids) // _BRANCHES))
-    leaf_of = _divided(points, branch_of, size)
-    order, counts = leaf_of.argsort(kind="stable"), np.bincount(leaf_of)
-    above = branch_of[order[counts.cumsum() - counts]]
-    branches = slice(1, 2 + int(above.max(initial=-1)))
-    leaves = slice(branches.stop, count := branches.stop + len(counts))
-    parents = np.concatenate([np.zeros(branches.stop), 1 + above, leaves.start + leaf_of])
-    parents = parents.astype(np.int32)
+    clusters = _clustered(points, groups)
+    members = [leaf for branch in clusters for leaf in branch]
+    order, counts = np.concatenate([ids[:0], *members]), np.array([*map(len, members)], np.int64)
+    branches = slice(1, 1 + len(clusters))
+    leaves = slice(branches.stop, count := branches.stop + len(members))
+    parents = np.zeros(count + len(ids), np.int32)
+    parents[leaves] = np.arange(1, branches.stop).repeat([*map(len, clusters)])
+    parents[count + order] = np.arange(leaves.start, count).repeat(counts)
 
     centres, nodes = np.zeros((count, shape.size), np.float32), np.zeros(count, shape.record)
-    centres[branches], centres[leaves] = _means(points, branch_of), _means(points, leaf_of)
+    centres[1:] = _means(points, [*map(np.concatenate, clusters), *members])
     nodes["member"]["item"], reach = np.arange(count), np.zeros(len(parents), np.float32)
     for level in (branches, leaves):
         if shape.is_coarse:
@@ -181,13 +180,22 @@ def _encode(residuals: Singles, shape: Shape, records: Records) -> Singles:
     return coded
 
 
-def _divided(points: Singles, groups: Ints, size: int) -> Ints:
-    """Each point's part, of about `size` and at most twice that, in the order of the groups."""
-    parts = np.empty(len(points), np.int64)
-    found = (part for group in _grouped(groups) for part in _parts(points, group, size, True))
-    for number, part in enumerate(found):
-        parts[part] = number
-    return parts
+def _clustered(points: Singles, groups: Ints) -> list[list[Ints]]:
+    """The points of each leaf of each branch."""
+    is_wide = points.shape[1] >= _WIDE
+    leaf_size = _WIDE_LEAF_EVENTS if is_wide else _LEAF_EVENTS
+    size = max(leaf_size, len(points) // _BRANCHES)
+    branches = []
+    for group in _grouped(groups):
+        parts = list(_parts(points, group, min(size, _WIDE_BRANCH_EVENTS) if is_wide else size))
+        if is_wide:
+            # The first cuts go through natural clusters. One round among all parts mends that.
+            centres = _zeroed(_means(points, parts))
+            chunks = np.array_split(group, 1 + len(group) * points.shape[1] // _VALUES_AT_ONCE)
+            labels = [_nearest(_zeroed(points[chunk]), centres) for chunk in chunks]
+            parts = [group[part] for part in _grouped(np.concatenate(labels))]
+        branches += parts
+    return [list(_parts(points, branch, leaf_size)) for branch in branches]
 
 
 def _grouped(labels: Ints) -> list[Ints]:
@@ -196,8 +204,8 @@ def _grouped(labels: Ints) -> list[Ints]:
     return [order[a:b] for a, b in pairwise([0, *stops]) if a < b]
 
 
-def _parts(points: Singles, members: Ints, size: int, is_first: bool = False) -> Iterator[Ints]:
-    """By hierarchical k-means."""
+def _parts(points: Singles, members: Ints, size: int, is_first: bool = True) -> Iterator[Ints]:
+    """The members in parts of about `size`, and at most twice that, by hierarchical k-means."""
     is_small = len(members) <= 2 * size
     if is_small and (not is_first or len(members) == 1):
         yield members
@@ -213,27 +221,27 @@ def _parts(points: Singles, members: Ints, size: int, is_first: bool = False) ->
         yield from np.array_split(members, -(-len(members) // (2 * size)))
         return
     for part in parts:
-        yield from _parts(points, members[part], size)
+        yield from _parts(points, members[part], size, is_first=False)
 
 
 def _k_means(points: Singles, count: int) -> Ints:
     """Each point's cluster, by Lloyd's iterations on a sample of them."""
-
-    def nearest(some: Singles) -> Ints:
-        labels: Ints = (some @ centres.T - _squares(centres) / 2).argmax(axis=1)
-        return labels
-
     random = np.random.default_rng(len(points))
     sample = points[random.permutation(len(points))[: _SAMPLE_FOR_A_CLUSTER * count]]
     centres = sample[:count]
     for _ in range(_ITERATIONS - 1):
-        belongs = (nearest(sample) == np.arange(count)[:, None]).astype(np.float32)
+        belongs = (_nearest(sample, centres) == np.arange(count)[:, None]).astype(np.float32)
         centres = belongs @ sample / np.maximum(belongs.sum(axis=1, keepdims=True), 1)
-    return nearest(points)
+    return _nearest(points, centres)
 
 
-def _means(points: Singles, labels: Ints) -> Singles:
-    means = [points[each].sum(axis=0, dtype=np.float64) / len(each) for each in _grouped(labels)]
+def _nearest(points: Singles, centres: Singles) -> Ints:
+    labels: Ints = (points @ centres.T - _squares(centres) / 2).argmax(axis=1)
+    return labels
+
+
+def _means(points: Singles, parts: list[Ints]) -> Singles:
+    means = [points[each].sum(axis=0, dtype=np.float64) / len(each) for each in parts]
     return np.array(means, np.float32).reshape(-1, points.shape[1])
 
 
