@@ -11,6 +11,7 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.errors import DiskError, LockedError
+from sdrn_memory.core.worker import Worker
 from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.recording.pacing import MAX_BACKLOG_BYTES
 from sdrn_memory.memory.storage import (
@@ -23,7 +24,6 @@ from sdrn_memory.memory.storage import (
     store,
 )
 from sdrn_memory.memory.storage.rows import EPISODE, ID
-from sdrn_memory.memory.storage.worker import Worker
 
 # A change waits this long for others to join it, which leaves the rest of a second for the disk.
 FLUSH_SECONDS = 0.3

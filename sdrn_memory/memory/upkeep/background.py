@@ -6,10 +6,10 @@ from contextlib import suppress
 import numpy as np
 
 from sdrn_memory.core.errors import DiskError
+from sdrn_memory.core.worker import Worker
 from sdrn_memory.memory.recall.index import runs as index
 from sdrn_memory.memory.recording.live import Live
 from sdrn_memory.memory.storage import index_tables
-from sdrn_memory.memory.storage.worker import Worker
 from sdrn_memory.memory.storage.writer import Writer
 from sdrn_memory.memory.upkeep import forgetting
 from sdrn_memory.memory.upkeep.retention import Limits, Retention
