@@ -164,9 +164,9 @@ def _distances(
         for j in range(len(cue)):
             total += ((point[j] * gain - cue[j]) * scales[j]) ** 2
             differs |= point[j] != cue[j]
-        if not np.isnan(total):
-            total = OTHER_STATE * differs if is_state else min(total, _MOST_DISTANCE)
-        distances[number] = total
+        if is_state and not np.isnan(total):
+            total = OTHER_STATE * differs
+        distances[number] = _MOST_DISTANCE if total > _MOST_DISTANCE else total
 
 
 def warm_up() -> None:

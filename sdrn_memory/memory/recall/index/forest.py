@@ -73,8 +73,9 @@ class Forest:
         nodes["stored"] = key + np.arange(count) - children[0]
         nodes["tree"], nodes["parent"], nodes["radius"] = number, root + parents[:count], tree.radii
         items["id"], items["parent"] = tree.ids, first + parents
+        fields = root, first, first + count, first + len(items), tree.radii[1:].max(initial=0)
         self._append(
-            trees=np.array([(root, first, first + count, first + len(items), 0, 0, 0, 0)], TREE),
+            trees=np.array([(*fields, 0, 0, 0, 0)], TREE),
             frames=np.array([[tree.origin, tree.scales]]),
             aims=np.zeros((1, 3, self._shape.size + 1), np.float32),
             nodes=nodes,

@@ -26,11 +26,12 @@ TREE = np.dtype(
         ("first_item", np.int64),
         ("first_event", np.int64),
         ("stop_item", np.int64),
+        ("widest", np.float64),  # The largest radius below the root.
         # These belong to the search under way.
         ("is_whole", np.int64),
         ("most_weight", np.float32),
         ("bias", np.float32),  # What a coarse code's middle adds to its dot product with the cue.
-        ("distance", np.float64),  # Of the origin.
+        ("distance", np.float32),  # Of the origin.
     ]
 )
 NODE = np.dtype(
@@ -56,9 +57,10 @@ ENTRY = np.dtype([("key", np.float32), ("index", np.int32), ("id", np.int64)])
 def _sift(heap: Records, size: int, hole: int, key: np.float32, id: int, index: Any) -> None:
     """Fill a hole in a heap of this size: move it down to the bottom, and the entry up."""
     while 2 * hole + 1 < size:
-        left, right = heap[np.uint64(2 * hole + 1)], heap[np.uint64(min(2 * hole + 2, size - 1))]
+        child = np.uint64(2 * hole + 1)
+        left, right = heap[child], heap[child + np.uint64(2 * hole + 2 < size)]
         is_right = (right.key < left.key) | ((right.key == left.key) & (right.id > left.id))
-        heap[np.uint64(hole)] = heap[np.uint64(2 * hole + 1 + is_right)]
+        heap[np.uint64(hole)] = heap[child + np.uint64(is_right)]
         hole = 2 * hole + 1 + is_right
     while hole:
         above = heap[np.uint64((hole - 1) >> 1)]
@@ -118,17 +120,26 @@ def _gather(node: Any, upcoming: Any, tree: Any, rows: Records, selected: Mask, 
     return count
 
 
+@inner_kernel
+def _lacks_all(centre: Singles, aim: Singles) -> bool:
+    """Whether every value that counts is absent. None is in a coarse tree."""
+    for j in range(len(centre)):
+        if aim[1, j] > 0 and not np.isnan(centre[j]):
+            return False
+    return len(centre) > 0
+
+
 @sum_kernel
 def _measure(
     parent: np.float32, tree: Any, aim: Singles, centres: Singles, rows: Records,
     codes: NDArray[np.uint8], due: Records, count: int, coming: Records, coming_count: int,
 ) -> None:  # fmt: skip
-    """Set the keys of `due` to their distances, given their parent's; NaN if no value counts.
+    """Set the keys of `due` to their distances, given their parent's.
 
     Reading from RAM takes longer than the sums, so the codes that are `coming` are asked for.
     """
     size = codes.shape[1]
-    for number in range(max(count, coming_count)):
+    for number in range(count if count > coming_count else coming_count):
         if number < coming_count:
             ahead = np.uint32(coming[number].index)
             for offset in range(0, size, _CACHE_LINE):
@@ -138,21 +149,17 @@ def _measure(
         index = np.uint32(due[number].index)
         row, total = rows[index], np.float32(0)
         if centres.shape[1]:
-            shared = lacking = np.float32(0)
             for j in range(size):
                 residual = row.step * (np.float32(codes[index, j]) - np.float32(127.5))
                 part = (centres[np.uint32(row.node), j] - aim[0, j] + residual) * aim[1, j]
-                is_absent = np.isnan(part)
-                total += aim[2, j] if is_absent else part * part
-                shared += np.float32(0) if is_absent else aim[1, j]
-                lacking += aim[1, j] if is_absent else np.float32(0)
-            due[number].key = np.nan if lacking and not shared else total
+                total += aim[2, j] if np.isnan(part) else part * part
         else:
             for j in range(size):
                 total += aim[0, j] * np.float32(np.uint8(codes[index, j] & 15))
                 total += aim[0, np.uint64(size + j)] * np.float32(np.uint8(codes[index, j] >> 4))
             total = row.gain - np.float32(2) * row.step * (total - tree.bias)
-            due[number].key = max(parent + total * tree.most_weight**2, np.float32(0))
+            total = parent + total * tree.most_weight * tree.most_weight
+        due[number].key = total
 
 
 @lean_kernel
@@ -171,16 +178,17 @@ def search_trees(
     """
     branches, leaves, due, coming = queues[0], queues[1], queues[2], queues[3]
     open_branches = open_leaves = due_count = found = missed = ranked = scanned = 0
+    widest = 0.0
     for number in range(len(chosen)):
         index, first, last = chosen[number, 0], chosen[number, 1], chosen[number, 2]
         tree, open_branches = trees[index], open_branches + 1
         _aim(tree, frames[index], target, aims[index])
-        tree.is_whole = first == last
+        tree.is_whole, widest = first == last, max(widest, tree.widest * tree.most_weight)
         if first < last:
             _select(tree, edges, first, last, items, selected)
         _sift(branches, open_branches, number, np.float32(-1), number, np.int32(tree.root))
 
-    wanted_leaves, wanted_events, key, index = least, least, np.float32(0), 0
+    wanted_leaves, wanted_events, key, index = 1.0 * least, least, np.float32(0), 0
     while missed < len(missing):
         # Take the next node from a queue, unless its radius rules it out.
         node, distance, count = nodes[index], key, 0
@@ -194,22 +202,25 @@ def search_trees(
             prefetch(nodes, queue[2].index * nodes.itemsize)
             taken = nodes[index]
             tree, taken.ranked = trees[taken.tree], ranked
-            gap = np.sqrt(key) * (1 - _ROUNDING) - taken.radius * tree.most_weight
-            if not gap > np.sqrt(horizon):
-                if taken.start < 0:
-                    missing[missed], missed, scanned = index, missed + 1, scanned + 1
-                else:
-                    count = _gather(taken, nodes[queue[0].index], tree, rows, selected, coming)
+            gap = np.sqrt(key) * (1 - _ROUNDING) - np.sqrt(horizon)
+            if gap > widest:  # Then all that are behind it are ruled out too.
+                open_branches, open_leaves = (0, open_leaves) if opens else (open_branches, 0)
+            elif gap > taken.radius * tree.most_weight:
+                pass
+            elif taken.start < 0:
+                missing[missed], missed, scanned = index, missed + 1, scanned + 1
+            else:
+                count = _gather(taken, nodes[queue[0].index], tree, rows, selected, coming)
         elif not due_count:
             break
 
         # Deal with the children of the node that was taken before.
         tree, aim = trees[node.tree], aims[node.tree]
-        distance = distance if node.depth else np.float32(tree.distance)
+        distance = distance if node.depth else tree.distance
         _measure(distance, tree, aim, centres, rows, codes, due, due_count, coming, count)
         for number in range(due_count):
             distance, row = due[number].key, rows[np.uint32(due[number].index)]
-            if np.isnan(distance):
+            if node.depth == 0 and _lacks_all(centres[row.node], aim):
                 continue
             if node.depth < 2:
                 open_branches += 1 - node.depth
@@ -220,10 +231,10 @@ def search_trees(
             scanned, is_full = scanned + 1, found == len(best)
             if slack:
                 error = slack * node.radius * tree.most_weight
-                distance = np.float32(max(np.sqrt(distance) - error, 0) ** 2)
+                distance = np.float32(max(np.sqrt(distance) - error, 0.0) ** 2)
             if distance < horizon:
-                useful = int(_LEAF_PATIENCE * nodes[node.parent].ranked)
-                wanted_leaves = max(wanted_leaves, least + useful)
+                useful = least + _LEAF_PATIENCE * nodes[node.parent].ranked
+                wanted_leaves = max(wanted_leaves, useful)
                 wanted_events = least + _EVENT_PATIENCE * scanned
             elif distance > horizon or (is_full and row.id < -best[0].id):
                 continue
