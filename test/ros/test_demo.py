@@ -28,8 +28,7 @@ def test_it_learns_the_rooms_finds_one_and_notices_the_box(tmp_path):
 
     named = {name: (float(x), float(y)) for x, y, name in found(rf"around {POINT} +(\w+)")}
     assert named.keys() == ROOMS.keys()
-    # Inside its own room. A place may take in some of the corridor at its door.
-    assert max(math.dist(named[room], ROOMS[room]) for room in ROOMS) < 2.0
+    assert max(math.dist(named[room], ROOMS[room]) for room in ROOMS) < 1.0
     (kitchen,) = found(rf"Where is the kitchen\? At {POINT} in map")
     assert math.dist(map(float, kitchen), ROOMS["kitchen"]) < 0.5
     assert found("says 'kitchen'") and found(r"so far\? Nothing")
