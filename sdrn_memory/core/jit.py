@@ -45,6 +45,11 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def long_kernel(function: Function) -> Function:
+    """A lean kernel that releases the GIL, since a call may take many milliseconds."""
+    return _compile(function, nogil=True, _nrt=False)
+
+
 def inner_kernel(function: Function) -> Function:
     """A lean kernel that only kernels may call. It has no entry from Python to compile."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True)

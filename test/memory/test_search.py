@@ -247,6 +247,17 @@ def test_runs_from_before_a_channel_joined_are_searched_with_the_later_ones(path
             assert ids(memory.recall(cue)) == ids(memory.recall(cue, limit=1000))[:10]
 
 
+def test_an_event_that_is_indexed_during_a_question_is_found_once(path, monkeypatch):
+    with Memory.open(path, SDRN([Channel("x", 1, scale=1)], vigilance=0)) as memory:
+        with memory._file.writing()[0].exclusive():  # Nothing is saved before the question begins.
+            feed(memory, [{"x": [i]} for i in range(400)])
+            moment = memory._live.moment()
+        memory.flush()
+        monkeypatch.setattr(memory._live, "moment", lambda: moment)
+        assert ids(memory.recall({"x": [7.1]}, limit=3)) == [7, 8, 6]
+        monkeypatch.undo()
+
+
 def test_threads_find_their_events_while_runs_are_merged_and_forgotten(path, monkeypatch):
     monkeypatch.setattr(search, "_MOST_BYTES", 150_000)
     looks = np.random.default_rng(0).normal(size=(1500, 80))

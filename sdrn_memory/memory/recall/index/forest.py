@@ -12,13 +12,7 @@ from sdrn_memory.core.arrays import Ints
 from sdrn_memory.core.errors import DamagedError
 from sdrn_memory.core.jit import bind
 from sdrn_memory.memory.recall.index.kernels import ENTRY, ITEM, NODE, ROW, TREE, search_trees
-from sdrn_memory.memory.recall.index.tree import (
-    MEMBER,
-    Records,
-    Shape,
-    members_in,
-    unpacked,
-)
+from sdrn_memory.memory.recall.index.tree import MEMBER, Records, Shape, members_in, unpacked
 from sdrn_memory.memory.storage import index_tables
 from sdrn_memory.memory.storage.database import Connection
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdrn_memory.core.arrays import Floats, Ints, Mask
-from sdrn_memory.core.jit import inner_kernel, lean_kernel, prefetch, sum_kernel
+from sdrn_memory.core.jit import inner_kernel, long_kernel, prefetch, sum_kernel
 from sdrn_memory.memory.recall.index.tree import FAR, MEMBER, Records, Singles
 
 # In many dimensions a radius rules little out. Then a search goes on for this many times as many
@@ -162,7 +162,7 @@ def _measure(
         due[number].key = total
 
 
-@lean_kernel
+@long_kernel
 def search_trees(
     trees: Records, frames: Floats, aims: Singles, nodes: Records, centres: Singles, items: Records,
     selected: Mask, rows: Records, codes: NDArray[np.uint8], queues: Records,

@@ -54,7 +54,8 @@ def _nearest(view: View, cue: Cue, names: list[str], choice: Choice, count: int)
     for more in _MORE_EVENTS:
         wanted = count + more + min(max(count // 2, _LEAST_SPARE), _MOST_SPARE)
         results = [each.nearest(wanted) for each in searches]
-        fresh = {event for ids, _ in results for event in ids} - seen
+        # The file may be ahead of the view, whose unsaved events are among the recent.
+        fresh = {event for ids, _ in results for event in ids if event <= view.last_saved} - seen
         rows = choice.passing(view.these(np.array(list(fresh), np.int64)))
         found = _best(cue, chain([rows], recent), count, found)
         seen, passed = seen | fresh, passed + len(rows)
