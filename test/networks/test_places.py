@@ -68,9 +68,10 @@ def test_stepping_over_a_border_and_back_does_not_flicker():
     assert (np.diff(changes) >= 12).all()
 
 
-def test_among_places_the_samples_without_a_position_are_one_steady_category():
+@pytest.mark.parametrize("located", [0, 800])
+def test_among_places_the_samples_without_a_position_are_one_steady_category(located):
     net, views = RobustSDRN([POSE, Channel("scan")]), patrol(CORRIDORS, 0)
-    known = net.learn_many({name: views[name] for name in ("pose", "scan")})
+    known = net.learn_many({name: views[name][:located] for name in ("pose", "scan")})
     (lost,) = set(net.learn_many({"scan": views["scan"]}))
     assert lost not in net.resolve_many(known)
 

@@ -164,6 +164,24 @@ def test_a_long_trip_leaves_the_site_as_it_was(laps, labelled):
     assert net.ranges()["x"] == pytest.approx(ranges, rel=0.5)
 
 
+@pytest.mark.parametrize("later", ["daily trips", "a wide tour", "glitches"])
+def test_months_of_rarer_things_leave_the_site_as_it_was(later):
+    rng, laps = np.random.default_rng(0), [lap(CORRIDORS, seed) for seed in range(12)]
+    net, _ = learned(site := {"x": np.vstack(laps[:3])})
+    before = net.predict_many(site)
+    for day, patrolled in enumerate(laps[3:]):
+        if later == "daily trips":
+            net.learn_many(
+                {"x": lap([(0, 0), (-500 * np.cos(day / 9), -500 * np.sin(day / 9))], day)}
+            )
+        elif later == "a wide tour":
+            net.learn_many({"x": lap([(0, 0), (-500, 0), (-500, -300), (0, -300)], day, 1500)})
+        else:
+            patrolled[::100] += rng.normal(0, 30, (8, 2))
+        net.learn_many({"x": patrolled})
+    assert np.mean(net.predict_many(site) == before) > 0.9
+
+
 @pytest.mark.parametrize("noise", ["normal", "uniform"])
 @pytest.mark.parametrize("size", [1, 2, 3, 36, 768])
 def test_a_parked_robot_is_at_most_three_categories_and_stops_growing(noise, size):

@@ -84,20 +84,15 @@ def remoteness(net: Arrays, values: Floats) -> float:
     return total / weight / float(net.options[0].fence) ** 2 if total > 0 else 0.0
 
 
-@inner_kernel
-def on_border(net: Arrays, slot: int) -> bool:
-    """Whether a cell has another category's about as near as its nearest."""
-    cell = net.cells[slot]
-    for at in range(len(cell.links)):
-        if cell.links[at] >= 0 and net.cells[cell.links[at]].category != cell.category:
-            return bool(cell.lengths[at] <= net.options[0].fence * cell.lengths[0])
-    return False
-
-
 @lean_kernel
 def keep_borders(net: Arrays, chosen: Mask) -> None:
+    """Leave chosen only the cells that have another category's about as near as their nearest."""
     for slot in range(len(chosen)):
-        chosen[slot] = chosen[slot] and on_border(net, slot)
+        cell, foreign = net.cells[slot], APART
+        for at in range(len(cell.links)):
+            if cell.links[at] >= 0 and net.cells[cell.links[at]].category != cell.category:
+                foreign = min(foreign, cell.lengths[at])
+        chosen[slot] &= foreign <= net.options[0].fence * cell.lengths[0]
 
 
 @inner_kernel

@@ -14,7 +14,6 @@ from sdrn_memory.networks.robust.distances import (
     join,
     link,
     metres,
-    on_border,
     remoteness,
 )
 from sdrn_memory.networks.robust.records import (
@@ -42,7 +41,6 @@ _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new
 _COPY = 0.2  # Of the square of a cell's nearest link.
 _SCATTERED = 1.0  # Half the mean square step between samples that are drawn at random.
 _LONGEST_BURST = 1000  # So many scattered samples are a world, whatever follows.
-_MANY_CELLS = 4096  # To look at each takes longer than all else that a birth needs.
 _FEW_CELLS = 4 * MAX_LINKS
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
@@ -154,15 +152,10 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     cell = cells[child]
     cell.budget, cell.count = parent.budget, parent.count // 2
     parent.count -= cell.count
-    # Away from borders, the new cell's nearest are mostly among those around its parent.
-    inland = counters.size > _MANY_CELLS and not on_border(net, slot)
-    for at in range(1, MAX_LINKS):
-        cell.links[at] = parent.links[at - 1]
-    cell.links[0] = slot
-    link(net, child, inland)
+    link(net, child, boolean(False))
     if cell.links[0] >= 0:  # The search may have missed the nearest.
         cell.category = cells[cell.links[0]].category
-    if alone or (fresh - 1 - inland * MAX_LINKS // 2) * _FRESH_PARTS >= size:
+    if alone or (fresh - 1) * _FRESH_PARTS >= size:
         report.pending = int(report.pending) | REGROUP
     return child
 

@@ -29,6 +29,7 @@ from sdrn_memory.networks.robust.records import (
 from sdrn_memory.networks.robust.scale import Statistics
 
 LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
+_LEAST_BIRTHS = 2 * MAX_LINKS
 _JUMP = 0.5  # A squared step, over the world's variance, that no drive takes.
 _FAR = 2.0  # Deviations from the centre, beyond any corner of an evenly filled site.
 _WAYPOINTS = 32
@@ -74,7 +75,7 @@ def refresh(table: CellTable, constants: Constants) -> bool:
         scale.set_statistics(table, new)
         scale.derive(table)
     _convert_lengths(table, factors)
-    counters["drift"] += _change(table, old, new)
+    counters["drift"] += np.sqrt(np.mean(_changes(table, old, new) ** 2))
     if moved := bool(counters["drift"] > constants.hysteresis):
         counters["drift"] = 0
         counters["epoch"] += 1
@@ -122,40 +123,36 @@ def take_back(table: CellTable, constants: Constants) -> bool:
 def _is_lived_in(
     table: CellTable, slots: Ints, old: Statistics, new: Statistics, constants: Constants
 ) -> bool:
-    """Whether the latest of these cells add to the world, and are no drive, halt or glitch."""
+    """Whether the latest of these cells add to the world, and are no glitch, halt or drive."""
     cells, counters = table.records, table.arrays.counters[0]
     is_new = cells["id"] >= counters["unscaled_from"]
-    slots, varied = (
-        slots[is_new[slots]],
-        (old["variance"] + new["variance"] > 0) & scale.weighted(table),
-    )
-    if len(slots) <= 2 * MAX_LINKS or not varied.any():
+    varied = (old["variance"] + new["variance"] > 0) & scale.weighted(table)
+    if len(slots := slots[is_new[slots]]) < _LEAST_BIRTHS or not varied.any():
         return False
     before, now = old["variance"][varied], new["variance"][varied]
     growth, larger = (now - before) / (now + before), np.maximum(now, before)
-    shares = growth.clip(constants.fence**-2) ** 2
-    shares /= shares.sum()
+    birth_rate = is_new.sum() / (1 + counters["samples"] - cells["born"][slots[0]])
     longest_step = cells["step"][is_new].max() * np.mean(before / larger)
-    if growth.mean() < -constants.hysteresis or longest_step < _JUMP:
+    if birth_rate < constants.hysteresis or growth.mean() < -constants.hysteresis:
         return False
     offsets = np.nan_to_num(table.rows[slots][:, varied] - old["centre"][varied])
-    way, samples = offsets * np.sqrt(shares / larger), cells["count"][is_new].sum()
+    way = offsets * growth.clip(constants.fence**-2) / np.sqrt(larger)
     far = (offsets**2 / np.where(before > 0, before, now)).mean(axis=1) > _FAR**2
-    if 4 * np.sum(way[far] ** 2) > np.sum(way**2):  # These stretch it, so they must tell.
-        way, samples = way[far], samples * np.average(far, weights=cells["count"][slots])
-    since = counters["samples"] - cells["born"][slots[0]]
-    if samples < max(constants.hysteresis * since, 2 * MAX_LINKS):
+    is_stretched = _changes(table, old, new).mean() > constants.hysteresis
+    if is_stretched and 4 * np.sum(way[far] ** 2) > np.sum(way**2):  # The far cells did it.
+        way = way[far]
+    if longest_step < _JUMP or len(way) * is_new.sum() < _LEAST_BIRTHS * len(slots):
         return False
     way = way[:: -(-len(way) // _WAYPOINTS)]
     return bool(np.sum(np.diff(way, axis=0) ** 2) > _TO_AND_FRO * len(way) * way.var(axis=0).sum())
 
 
-def _change(table: CellTable, old: Statistics, new: Statistics) -> float:
-    """The root mean square of the shares by which the dimensions' extents differ."""
+def _changes(table: CellTable, old: Statistics, new: Statistics) -> Floats:
+    """The share by which each varied dimension's extent differs, or a single 0."""
     before, now = np.nan_to_num(old["extent"]), np.nan_to_num(new["extent"])
     varied = (now + before > 0) & scale.weighted(table)
-    change = np.abs(now - before)[varied] / np.maximum(now, before)[varied]
-    return float(np.sqrt(np.mean(change**2))) if len(change) else 0.0
+    shares: Floats = np.abs(now - before)[varied] / np.maximum(now, before)[varied]
+    return shares if len(shares) else np.zeros(1)
 
 
 def _convert_lengths(table: CellTable, old_factors: Floats) -> None:

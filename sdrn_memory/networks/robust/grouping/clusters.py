@@ -14,7 +14,7 @@ from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
 from sdrn_memory.networks.robust.grouping.communities import compact, louvain
 from sdrn_memory.networks.robust.grouping.criteria import CRITERIA, MEMBER, agglomerate
 from sdrn_memory.networks.robust.grouping.graph import edges, summed
-from sdrn_memory.networks.robust.records import APART, FARTHEST, FINAL, work_vectors
+from sdrn_memory.networks.robust.records import APART, FARTHEST, YOUNG, work_vectors
 
 _RANK_WEIGHTS = np.arange(1.0, MAX_LINKS + 1) ** -0.5  # A nearer neighbour counts more.
 _DEGREE = 2 * _RANK_WEIGHTS.sum()
@@ -130,7 +130,7 @@ def _joined(
 
     *_, weights, resolutions = work_vectors(table.arrays)
     world_size = max(world.size(table), len(slots))
-    is_noise = table.arrays.counters["stage"][0] != FINAL and 4 * len(slots) > world_size
+    is_noise = table.arrays.counters["stage"][0] == YOUNG and 4 * len(slots) > world_size
     is_noise &= 2 * own > len(slots) or len(points) < 2 * _noise_budget(table)
     is_noise = is_noise and _is_noise(points, _median(steps))
     criteria = (
@@ -172,11 +172,14 @@ def _is_noise(points: Floats, step: float) -> bool:
     probes = min(count, _MOST_PROBES, 2 * MAX_LINKS + _PROBE_VALUES // size)
     draws = np.random.default_rng(0).integers(count, size=(probes, size))
     nearest, shuffled = _neighbourhoods(points[draws, np.arange(size)], points, squares, 0)
-    # Each is compared with the real point beside it, which cancels the slope of the density.
-    # That point lies where there is room, so in few dimensions noise has a mean below 0.
-    if size > 2 * MAX_LINKS:  # In many, one central point would be the nearest to all.
-        nearest = np.arange(probes) * count // probes
-    ratios = shuffled - _neighbourhoods(points[nearest], points, squares, 1)[1]
+    ratios = (
+        shuffled
+        - _neighbourhoods(points[np.arange(probes) * count // probes], points, squares, 1)[1]
+    )
+    # A faint difference shows better beside the nearest real point, which cancels the slope of the
+    # density. But in many dimensions, one central point is the nearest to all.
+    if size <= 2 * MAX_LINKS and ratios.mean() < np.log(2):
+        ratios = shuffled - _neighbourhoods(points[nearest], points, squares, 1)[1]
     return bool(ratios.mean() <= min(size / 2, 3) * ratios.std() / np.sqrt(probes))
 
 

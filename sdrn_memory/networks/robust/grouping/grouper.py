@@ -140,7 +140,8 @@ class Grouper:
         around = graph.neighbours(table, own, self._anchors(), nearest)
         slots = graph.slots_in(table, [cells["category"][slot], *around])
         # Among places, all that can be said of a sample without a position is that it has none.
-        looseness = _ALL_ONE if cells["map"].max() >= 0 else self._looseness
+        has_places = any(c.kind == "place" and c.weight and not c.retired for c in table.channels)
+        looseness = _ALL_ONE if has_places else self._looseness
         parts = clusters.regrouped(table, slots, len(own), self._constants, looseness)
         self._commit(slots, self._sparing_fixed(slots, parts))
         cells["fresh"][own] = False
