@@ -14,9 +14,10 @@ from sdrn_memory.core.jit import inner_kernel, long_kernel, prefetch, sum_kernel
 from sdrn_memory.memory.recall.index.tree import FAR, MEMBER, Records, Singles
 
 # In many dimensions a radius rules little out. Then a search goes on for this many times as many
-# events, and ranks this many times as many leaves, as it took to find the best; and beyond that
-# while a leaf's centre is nearer than they are.
+# events, and ranks this many times as many leaves, as it took to find the best.
 _EVENT_PATIENCE, _LEAF_PATIENCE = 2, 1.5
+# It goes on up to so many times as long while the next centre is about as near as the best.
+_OVERTIME, _ABOUT = 4, 1.1
 _ROUNDING = 1e-5  # Of float32, as a share of a coordinate.
 _CACHE_LINE = 64
 
@@ -192,8 +193,11 @@ def search_trees(
     while missed < len(missing):
         # Take the next node from a queue, unless its radius rules it out.
         node, distance, count = nodes[index], key, 0
-        opens = open_branches > 0 and (ranked < wanted_leaves or not open_leaves)
-        if opens or (open_leaves and (scanned < wanted_events or leaves[0].key < horizon)):
+        close = _ABOUT * horizon if found == len(best) else 0.0
+        more_leaves = ranked < wanted_leaves * (_OVERTIME if branches[0].key < close else 1)
+        more_events = scanned < wanted_events * (_OVERTIME if leaves[0].key < close else 1)
+        opens = open_branches > 0 and (more_leaves or not open_leaves)
+        if opens or (open_leaves and (more_events or found < len(best))):
             open_branches, open_leaves = open_branches - opens, open_leaves - (not opens)
             queue, size = (branches, open_branches) if opens else (leaves, open_leaves)
             key, index, end = queue[0].key, queue[0].index, queue[size]
