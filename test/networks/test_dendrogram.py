@@ -282,3 +282,5 @@ def test_a_memory_builds_its_tree_again_only_after_a_change(tmp_path, monkeypatc
             tree = memory.dendrogram()
             assert len(built) == stamp + 1
             assert np.array_equal(tree.linkage, build(memory.network).linkage)
+        memory.forget(int(tree.ids[-1]))
+        assert memory.dendrogram().ids.tolist() == tree.ids[:-1].tolist()

@@ -10,6 +10,7 @@ from sdrn_memory.core.arrays import Floats
 from sdrn_memory.core.checks import integer
 from sdrn_memory.core.limits import LATEST
 from sdrn_memory.memory.calls.base import Calls
+from sdrn_memory.memory.calls.hierarchy import hierarchy_of
 from sdrn_memory.memory.recall.filters import listed
 from sdrn_memory.memory.recall.places import trail
 from sdrn_memory.memory.recall.questions import Questions
@@ -106,16 +107,17 @@ class Asking(Calls):
 
     def dendrogram(self) -> Dendrogram:
         """A tree over the categories. It is built again only once they have changed."""
-        return self._dendrogram.of(self.network_copy())
+        self._hierarchy = hierarchy = hierarchy_of(self._file, self._hierarchy)
+        return copy.deepcopy(hierarchy.tree)
 
     def widen(self, categories: Iterable[int] | int, group_count: int | None = None) -> list[int]:
         """Every category that shares a group of the hierarchy with one of these.
 
         The dendrogram is cut into `group_count` groups, or by default where it chooses.
         """
-        network = self.network_copy()
-        survivors = [network.resolve(category) for category in listed(categories)]
-        groups = self._dendrogram.of(network).cut(group_count)
+        self._hierarchy = hierarchy = hierarchy_of(self._file, self._hierarchy)
+        survivors = [hierarchy.filing.resolve(category) for category in listed(categories)]
+        groups = hierarchy.tree.cut(group_count)
         wanted = {groups[category] for category in survivors if category in groups}
         return [category for category, group in groups.items() if group in wanted]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sdrn_memory.memory.calls.hierarchy import LatestDendrogram
+from sdrn_memory.memory.calls.hierarchy import Hierarchy
 from sdrn_memory.memory.calls.listeners import Listeners
 from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.memory.recall.questions import Questions
@@ -18,7 +18,8 @@ class Calls:
 
     def __init__(self, file: MemoryFile) -> None:
         self._file, self._live = file, file.live
-        self._listeners, self._dendrogram = Listeners(), LatestDendrogram()
+        self._listeners = Listeners()
+        self._hierarchy: Hierarchy | None = None
         self._questions = Questions(file.view)
 
     @property

@@ -1,24 +1,33 @@
 """A memory's dendrogram, which is built again only when what it rests on has changed."""
 
-import copy
 import hashlib
+from typing import NamedTuple
 
+from sdrn_memory.memory.file import MemoryFile
 from sdrn_memory.networks import Network, RobustSDRN
+from sdrn_memory.networks.filing import Filing
 from sdrn_memory.networks.hierarchy.dendrogram import Dendrogram
 
 
-class LatestDendrogram:
-    """Keeps the last one. Any thread may ask."""
+class Hierarchy(NamedTuple):
+    """A tree, what ids meant at its instant, and two ways to tell that it is still the same."""
 
-    def __init__(self) -> None:
-        self._kept: tuple[bytes, Dendrogram] | None = None
+    tree: Dendrogram
+    filing: Filing
+    instant: tuple[object, ...]
+    digest: bytes
 
-    def of(self, network: Network) -> Dendrogram:
-        """The tree of a network that does not learn meanwhile."""
-        key, kept = _digest(network), self._kept
-        if not kept or kept[0] != key:
-            kept = self._kept = key, network.dendrogram()
-        return copy.deepcopy(kept[1])
+
+def hierarchy_of(file: MemoryFile, kept: Hierarchy | None) -> Hierarchy:
+    """The present one, with as much of the kept one as still holds."""
+    with file.live.paused() as network:
+        counts = file.live.generation, network.samples, network.revision, network.next_id
+        instant = (*counts, network.channels, network.vigilance)
+    if kept and kept.instant == instant:
+        return kept
+    digest = _digest(network := file.copy_network())
+    tree = kept.tree if kept and kept.digest == digest else network.dendrogram()
+    return Hierarchy(tree, network.filing(), instant, digest)
 
 
 def _digest(network: Network) -> bytes:
