@@ -7,7 +7,13 @@ import numpy as np
 from sdrn_memory.core.arrays import Floats, Ints, Mask
 from sdrn_memory.core.jit import inline_kernel, inner_kernel, lean_kernel, sum_kernel
 from sdrn_memory.networks.arrays import DISCRETE, Arrays, Records, has
-from sdrn_memory.networks.robust.records import APART, FARTHEST, UNLINKED, vectors_of
+from sdrn_memory.networks.robust.records import (
+    APART,
+    FARTHEST,
+    UNLINKED,
+    folded_factors,
+    vectors_of,
+)
 
 _BLOCK = 64  # Dimensions summed between two looks at whether the rest still matters.
 
@@ -22,7 +28,10 @@ def _block(x: Floats, y: Floats, factors: Floats, start: int, stop: int) -> floa
 
 @inline_kernel
 def plain_distance(x: Floats, y: Floats, factors: Floats, enough: float) -> float:
-    """Over all dimensions, cut short once it passes `enough`; NaN if one lacks a channel."""
+    """Over all dimensions, cut short once it passes `enough`; NaN if one lacks a channel.
+
+    With folded factors it is never more than `distance`, and rules cells out several times as fast.
+    """
     total, start = 0.0, 0
     if len(x) < 8:  # Setting up a SIMD loop takes longer.
         for i in range(len(x)):
@@ -119,7 +128,7 @@ def link(net: Arrays, slot: int, nearby: bool) -> None:
     """
     cells, rows, channels, candidates = net.cells, net.rows, net.channels, net.candidates
     factors, _, _, _, weights, _ = vectors_of(net)
-    cell, count = cells[slot], 0
+    cell, count, folded = cells[slot], 0, folded_factors(net)
     for near in cell.links:
         if near >= 0:
             candidates[count], count = near, count + 1
@@ -133,6 +142,8 @@ def link(net: Arrays, slot: int, nearby: bool) -> None:
         other = candidates[turn] if nearby else turn
         if other != slot and cells[other].map == cell.map:
             enough = max(cell.lengths[-1], cells[other].lengths[-1])
+            if plain_distance(rows[slot], rows[other], folded, enough) > enough:
+                continue
             length = distance(rows[slot], rows[other], channels, factors, weights, enough)
             offer_link(cell, other, length)
             net.changed[other] |= offer_link(cells[other], slot, length)

@@ -49,11 +49,11 @@ def prepare(net: Arrays, sample: Floats) -> tuple[int, bool]:
 
 
 @inner_kernel
-def nearest(net: Arrays, within: int, guess: int) -> tuple[int, float]:
+def nearest(net: Arrays, within: int, guess: int, is_whole: bool) -> tuple[int, float]:
     """Eq 2: the slot nearest to the probe in a map, or -1, and its squared distance."""
     cells, rows, channels, options = net.cells, net.rows, net.channels, net.options[0]
     factors, _, probe, shares, _, _ = vectors_of(net)
-    best, least = -1, np.inf
+    best, least, folded = -1, np.inf, folded_factors(net)
     if within >= 0:
         place = channels[options.place]
         if guess >= 0 and cells[guess].map == within:
@@ -68,6 +68,8 @@ def nearest(net: Arrays, within: int, guess: int) -> tuple[int, float]:
         return best, least
     for turn in range(-1 if guess >= 0 else 0, net.counters[0].size):
         slot = guess if turn < 0 else turn
+        if is_whole and plain_distance(probe, rows[slot], folded, least) > least:
+            continue
         square = distance(probe, rows[slot], channels, factors, shares, least)
         if square < least and (within == ANYWHERE or cells[slot].map == within):
             best, least = slot, square
@@ -162,7 +164,7 @@ def search(net: Arrays, within: int, guess: int) -> tuple[int, float, bool, bool
     for thorough in range(0 if whole else 1, 2):
         if not passed:
             slot, square = (
-                nearest(net, within, max(slot, guess)) if thorough else descend(net, guess)
+                nearest(net, within, max(slot, guess), whole) if thorough else descend(net, guess)
             )
             # Among cells that are all far apart, links lead nowhere in particular.
             if slot >= 0 and (thorough or square < _NEAR):
