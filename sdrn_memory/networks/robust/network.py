@@ -63,7 +63,8 @@ class RobustSDRN(Network):
 
     def warm_up(self) -> None:
         super().warm_up()
-        RobustSDRN([Channel("x")]).learn_many({"x": np.arange(20.0)[:, None] ** 2})
+        # A world that grows, and then only fills, calls on every kernel.
+        RobustSDRN([Channel("x")]).learn_many({"x": np.sin(np.outer(np.arange(40), [1, 2.4]))})
 
     def cells(self, channels: Sequence[str] | None = None) -> Cells:
         table = self._cells
