@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from network_rig import CORRIDORS, agreement, blobs, lap, learned, patrol
+from scipy.signal import lfilter
 from sklearn.metrics import adjusted_mutual_info_score
 
 from benchmarks import datasets
@@ -209,6 +210,67 @@ def test_a_robot_that_starts_parked_then_learns_its_route(size, moving):
     assert 3 <= len(net) <= 40
 
 
+IDLING = {
+    "white": lambda noise: noise,
+    "drifting": lambda noise: lfilter([0.2], [1, -0.98], noise, axis=0),
+    "correlated": lambda noise: 0.3 * noise + noise[:, :1],
+}
+
+
+@pytest.mark.parametrize("idling", IDLING)
+@pytest.mark.parametrize("loudness", [1e-3, 1e-6])
+@pytest.mark.parametrize(("kind", "size"), [("vector", 2), ("vector", 16), ("scan", 36)])
+def test_a_robot_that_starts_parked_then_tells_things_apart(idling, loudness, kind, size):
+    rows, labels = blobs(5, size, 900)
+    noise = IDLING[idling](np.random.default_rng(0).normal(0, loudness, (1200, size)))
+    net, _ = learned({"x": np.vstack([rows[0] + noise, rows])}, Channel("x", kind=kind))
+    assert agreement(net.predict_many({"x": rows}), labels) > 0.95
+    assert len(net) <= 8
+
+
+@pytest.mark.parametrize("size", [2, 16])
+@pytest.mark.parametrize("position", [100, 450])
+def test_a_halt_leaves_the_categories(size, position):
+    rows, labels = blobs(5, size, 900)
+    net, _ = learned({"x": rows[:position]})
+    before = net.predict_many({"x": rows[:position]})
+    net.learn_many({"x": np.random.default_rng(0).normal(rows[position - 1], 1e-4, (3000, size))})
+    net.learn_many({"x": rows[position:]})
+    after = net.predict_many({"x": rows})
+    assert np.mean(after[:position] == net.resolve_many(before)) > 0.95
+    assert agreement(after, labels) > 0.95
+    assert net.cell_count < 1.3 * learned({"x": rows})[0].cell_count
+
+
+def test_a_label_given_while_parked_outlasts_wild_readings_and_the_first_drive():
+    rows, _ = blobs(5, 8, 600)
+    rng = np.random.default_rng(0)
+    net, ids = learned({"x": (parked := rng.normal(rows[0], 1e-3, (500, 8)))})
+    net.set_label(ids[-1], "dock")
+    for part in (rng.normal(0, 1e4, (30, 8)), parked, rows):
+        net.learn_many({"x": part})
+    assert {net.label(each) for each in net.predict_many({"x": parked})} == {"dock"}
+
+
+@pytest.mark.parametrize("size", [2, 16])
+def test_a_sensor_that_gives_noise_for_long_leaves_the_categories(size):
+    rows, _ = blobs(5, size, 900)
+    net, _ = learned({"x": rows})
+    before = net.predict_many({"x": rows})
+    net.learn_many({"x": np.random.default_rng(0).normal(0, 1e3, (2000, size))})
+    assert net.predict_many({"x": rows}).tolist() == before.tolist()
+    assert len(net) < 30
+
+
+@pytest.mark.parametrize("wild", WILD)
+@pytest.mark.parametrize("count", [3, 200])
+def test_wild_readings_leave_a_young_world(wild, count):
+    rows, rng = blobs(3, 4, 200, spread=0.15)[0], np.random.default_rng(0)
+    clean, _ = learned({"x": rows})
+    net, _ = learned({"x": np.insert(rows, 70, WILD[wild](rows[:count], rng), axis=0)})
+    assert agreement(net.predict_many({"x": rows}), clean.predict_many({"x": rows})) > 0.95
+
+
 def test_a_change_in_a_constant_dimension_is_not_recognized():
     rows, _ = blobs(4, 2, 400)
     net, _ = learned({"x": np.column_stack([rows, np.zeros(400)])})
@@ -232,6 +294,20 @@ def test_the_first_task_does_not_set_the_scale_for_all_that_follow(data_dir):
         scores.append(adjusted_mutual_info_score(stream.labels, ids))
         assert len(net) < 35
     assert scores[1] > scores[0] - 0.04
+
+
+def test_a_state_that_is_rarer_than_the_others_counts_in_the_scale():
+    rows, labels = blobs(5, 2, 1000)  # Three of the five have the same x.
+    net, _ = learned({"x": rows})
+    assert len(net) == 5
+    assert agreement(net.predict_many({"x": rows}), labels) > 0.99
+
+
+def test_a_bin_that_was_nearly_empty_does_not_crumble_the_next_kind(data_dir):
+    mixed = datasets.load(data_dir, "eth80").streamed(1)
+    turns = np.random.default_rng(1).permutation(8)[np.unique(mixed.labels, return_inverse=True)[1]]
+    net, _ = learned(mixed.take(np.argsort(turns, kind="stable")).channels)
+    assert np.count_nonzero(net.categories().counts <= 3) < 8
 
 
 def test_a_looped_recording_settles(data_dir):

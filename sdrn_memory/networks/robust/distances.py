@@ -15,7 +15,8 @@ from sdrn_memory.networks.robust.records import (
     vectors_of,
 )
 
-_BLOCK = 64  # Dimensions summed between two looks at whether the rest still matters.
+# Dimensions summed before the first look at whether the rest still matters, and between two looks.
+HEAD, _BLOCK = 8, 64
 
 
 @sum_kernel
@@ -26,17 +27,27 @@ def _block(x: Floats, y: Floats, factors: Floats, start: int, stop: int) -> floa
     return total
 
 
+@sum_kernel
+def head_distance(x: Floats, y: Floats, factors: Floats) -> float:
+    """The part of `plain_distance` that comes from one cache line."""
+    total = 0.0
+    for i in range(HEAD):
+        total += ((x[i] - y[i]) * factors[i]) ** 2
+    return total
+
+
 @inline_kernel
 def plain_distance(x: Floats, y: Floats, factors: Floats, enough: float) -> float:
     """Over all dimensions, cut short once it passes `enough`; NaN if one lacks a channel.
 
     With folded factors it is never more than `distance`, and rules cells out several times as fast.
     """
-    total, start = 0.0, 0
-    if len(x) < 8:  # Setting up a SIMD loop takes longer.
+    if len(x) < HEAD:  # Setting up a SIMD loop takes longer.
+        total = 0.0
         for i in range(len(x)):
             total += ((x[i] - y[i]) * factors[i]) ** 2
         return total
+    total, start = head_distance(x, y, factors), HEAD
     while start < len(x) and not total > enough:
         total += _block(x, y, factors, start, min(start + _BLOCK, len(x)))
         start += _BLOCK
@@ -138,8 +149,9 @@ def link(net: Arrays, slot: int, nearby: bool) -> None:
     for at in range(len(cell.links)):
         cell.links[at], cell.lengths[at] = -1, APART
     cell.linked, net.changed[slot] = net.counters[0].epoch, True
-    for turn in range(count if nearby else net.counters[0].size):
-        other = candidates[turn] if nearby else turn
+    # Once those are linked, most others are ruled out by their first dimensions.
+    for turn in range(count + (0 if nearby else net.counters[0].size)):
+        other = candidates[turn] if turn < count else turn - count
         if other != slot and cells[other].map == cell.map:
             enough = max(cell.lengths[-1], cells[other].lengths[-1])
             if plain_distance(rows[slot], rows[other], folded, enough) > enough:

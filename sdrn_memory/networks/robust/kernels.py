@@ -7,10 +7,9 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.core.jit import inner_kernel, lean_kernel, template
-from sdrn_memory.networks.arrays import DISCRETE, REFUSED, Arrays, begin_report, has, part
+from sdrn_memory.networks.arrays import REFUSED, Arrays, begin_report, has
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.distances import (
-    distance,
     join,
     link,
     metres,
@@ -20,9 +19,8 @@ from sdrn_memory.networks.robust.records import (
     APART,
     BEGINNING,
     BIRTH,
-    FARTHEST,
+    COPY,
     FINAL,
-    LONGEST_STEP,
     NEW_DIMENSION,
     NOWHERE,
     REGROUP,
@@ -33,14 +31,12 @@ from sdrn_memory.networks.robust.records import (
     vectors_of,
 )
 from sdrn_memory.networks.robust.search import ANYWHERE, prepare, resolution, search
+from sdrn_memory.networks.robust.steps import begins_world, is_halted, note_step
 
 # numba compiles a kernel once more for each constant that it is given, unless that is cast.
 int64: Any = np.int64
 boolean: Any = np.bool_
 _FRESH_PARTS = 8  # Grouping and scaling are due when one cell in so many is new.
-_COPY = 0.2  # Of the square of a cell's nearest link.
-_SCATTERED = 1.0  # Half the mean square step between samples that are drawn at random.
-_LONGEST_BURST = 1000  # So many scattered samples are a world, whatever follows.
 _FEW_CELLS = 4 * MAX_LINKS
 _OVERLOAD = 3  # A cell with this many times its category's mean count hands samples to a new one.
 
@@ -54,7 +50,7 @@ def add_cell(net: Arrays, category: int, within: int) -> int:
     cell.id, cell.category, cell.map, cell.fresh = counters.next_cell, category, within, 1
     cell.count = cell.anchor = cell.quota = cell.budget = cell.entry = cell.due = cell.visits = 0
     cell.linked, cell.outlying, cell.step = counters.epoch, remoteness(net, probe) > 1, 0
-    cell.born = cell.completed = counters.samples
+    cell.born, cell.completed, cell.lived = counters.samples, counters.samples, counters.lived
     for at in range(len(cell.links)):
         cell.links[at], cell.lengths[at] = -1, APART
     for i in range(len(probe)):
@@ -62,9 +58,8 @@ def add_cell(net: Arrays, category: int, within: int) -> int:
     counters.size += 1
     counters.next_cell += 1
     report.pending = BIRTH | (REGROUP if category == UNFILED else 0)
-    counters.outliers += cell.outlying
     counters.inliers += 1 - cell.outlying
-    due = max(counters.inliers * _FRESH_PARTS, counters.outliers) >= counters.scaled
+    due = not cell.outlying and counters.inliers * _FRESH_PARTS >= counters.scaled
     if due and counters.stage != FINAL:
         report.pending = int(report.pending) | RESCALE
     return slot
@@ -126,7 +121,7 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     # are a recording played again.
     counters = net.counters[0]
     nearest, few = parent.lengths[0], counters.scaled + counters.inliers <= _FEW_CELLS
-    is_copy = square / _COPY < nearest < APART
+    is_copy = square / COPY < nearest < APART
     alone = is_copy and nearest > options.largest_gap
     repeats = alone and (few or (square > 0 and nearest > 2 * options.largest_gap))
     # Other copies would crowd the links; but in few dimensions they come by chance.
@@ -152,6 +147,7 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     cell = cells[child]
     cell.budget, cell.count = parent.budget, parent.count // 2
     parent.count -= cell.count
+    cell.links[0] = slot
     link(net, child, boolean(False))
     if cell.links[0] >= 0:  # The search may have missed the nearest.
         cell.category = cells[cell.links[0]].category
@@ -160,58 +156,12 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     return child
 
 
-@inner_kernel
-def note_step(net: Arrays, slot: int, last: int) -> None:
-    factors, _, probe, shares, _, _ = vectors_of(net)
-    cell, step = (
-        net.cells[slot],
-        distance(probe, net.rows[last], net.channels, factors, shares, np.inf),
-    )
-    if step <= FARTHEST:
-        cell.step += (min(step, LONGEST_STEP) - cell.step) / (2 if cell.step else 1)
-
-
-@inner_kernel
-def begins_world(net: Arrays) -> bool:
-    """Whether the probe and the sample before are a speck: among scattered cells, or far off."""
-    counters, (factors, _, probe, _, weights, _) = net.counters[0], vectors_of(net)
-    step = weight = size = 0.0
-    for index in range(len(weights)):
-        channel = net.channels[index]
-        previous, values = previous_values(net, channel), part(probe, channel)
-        if has(probe, channel) and not np.isnan(previous[0]) and channel.kind != DISCRETE:
-            weight += weights[index]
-            for i in range(len(values)):
-                square = ((values[i] - previous[i]) * factors[channel.start + i]) ** 2
-                step, size = step + weights[index] * square, size + (weights[index] * square > 0)
-    if step > 0:
-        # In few dimensions, two of them lie close by chance.
-        speck = net.options[0].fence ** -max(3, 10 / size)
-        scattered = counters.stride > _SCATTERED or not counters.stride
-        far = remoteness(net, probe)
-        if step / weight < speck * (far if far > 1 else 1.0 * scattered):
-            return True
-        step = min(step / weight, LONGEST_STEP)
-        counters.stride += (step - counters.stride) / (MAX_LINKS if counters.stride else 1)
-    for channel in net.channels:
-        previous, values = previous_values(net, channel), part(probe, channel)
-        for i in range(len(values)):
-            previous[i] = values[i]
-    return False
-
-
 @template
 def learn_sample(net: Arrays, sample: Floats) -> None:
     counters, report, probe = net.counters[0], net.report[0], vectors_of(net)[2]
     last, placeless = counters.last - 1, net.options[0].place < 0
     within, weighted = prepare(net, sample)
-    if (
-        placeless
-        and counters.stage == YOUNG
-        and counters.lived < _LONGEST_BURST
-        and counters.stride >= 0
-        and begins_world(net)
-    ):
+    if placeless and begins_world(net):
         report.pending = BEGINNING
         return
     counters.samples += 1
@@ -222,12 +172,12 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
     if within != NOWHERE:
         slot = learn_place(net, within, last, slot if passed else -1, square)
     elif weighted or slot < 0:  # Channels without weight start no cell if they can help it.
-        if passed:
-            slot = refine(net, slot, square)
-        else:
+        if not passed:
             slot = add_cell(net, int64(UNFILED), within)
             report.pending = int(report.pending) | (NEW_DIMENSION if unscaled else 0)
             link(net, slot, boolean(False))
+        elif slot != last or not is_halted(net, slot, square):
+            slot = refine(net, slot, square)
         if last >= 0:
             note_step(net, slot, last)
     cell, row = net.cells[slot], net.rows[slot]
@@ -247,7 +197,7 @@ def learn_sample(net: Arrays, sample: Floats) -> None:
         counters.trail = slot + 1 if placeless else counters.trail
         if counters.stage == YOUNG:
             for other in cell.links:
-                age = counters.samples - net.cells[other].born if other >= 0 else 0
+                age = counters.lived - 1 - net.cells[other].lived if other >= 0 else 0
                 counters.returned |= 2 * age > counters.lived
         report.pending = int(report.pending) | (BIRTH if counters.sweep else 0)
 

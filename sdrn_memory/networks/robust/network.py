@@ -12,7 +12,7 @@ from sdrn_memory.networks.arrays import Contents, Kernel
 from sdrn_memory.networks.hierarchy.dendrogram import Fields
 from sdrn_memory.networks.network import Network
 from sdrn_memory.networks.results import Cells, Regrouping, State
-from sdrn_memory.networks.robust import editing, kernels, pending, scale, stored, world
+from sdrn_memory.networks.robust import editing, kernels, pending, scale, stored, takeover, world
 from sdrn_memory.networks.robust.constants import DEFAULT_VIGILANCE, Constants
 from sdrn_memory.networks.robust.distances import link_each
 from sdrn_memory.networks.robust.grouping.grouper import Grouper
@@ -25,7 +25,6 @@ from sdrn_memory.networks.robust.records import (
     UNKNOWN,
     UNLINKED,
     previous_part,
-    work_vectors,
 )
 from sdrn_memory.networks.union_find import UnionFind
 
@@ -178,6 +177,7 @@ class RobustSDRN(Network):
         options["margin"] = constants.hysteresis * options["radius"]
         options["match_edge"], options["fence"] = constants.match_edge, constants.fence
         options["largest_gap"] = looseness * constants.largest_gap
+        options["finest"] = looseness * constants.smallest_gap / constants.fence**3
         editing.follow_kinds(self._cells)
         scale.derive(self._cells)
         settings = (constants, looseness, stretch, self.max_categories)
@@ -200,15 +200,14 @@ class RobustSDRN(Network):
     def _begin_world(self) -> None:
         """Learn the previous sample and the one in hand as the first two."""
         table = self._cells
-        last, latest = table.arrays.counters["last"][0] - 1, work_vectors(table.arrays)[2].copy()
-        samples = np.array([world.begin(table), latest])
+        last, speck, samples = takeover.begin(table, self._grouper, self.constants)
         table.samples[0] -= 1
         for turn, sample in enumerate(samples):
             self._after_grouping()
             table.make_room()
             self._bound()[0](table.arrays, sample[None], int(np.isnan(sample).sum()), self._last_id)
             if not turn:
-                self._grouper.hand_over(last)
+                self._grouper.hand_over(last, speck)
             pending.work_off(table, self._grouper, self.constants)
 
     def _after_grouping(self) -> None:

@@ -12,22 +12,21 @@ from sdrn_memory.networks.cells import CellTable, Schema
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 
 NOWHERE = -1  # The map of a cell without a position.
-ASIDE = -2  # That of one from before the world began: see `world.py`.
+ASIDE = -2  # That of one from before the world began: see `takeover.py`.
 UNFILED = -1  # The category of a newborn cell, until grouping has seen it.
 UNKNOWN = -1  # As `born`: its values came from an event.
 STALE, UNLINKED = -1, -2  # As `linked`: it has lost some links, or has yet to get any.
 APART = 1e200  # The squared distance between different states, and the length of no link.
 FARTHEST = 1e100  # Other squared distances stop here.
-LONGEST_STEP = 8.0  # Between two samples of a world with a variance of 1, the square is about 2.
+# Squared steps in a world with a variance of 1: one that no drive takes, the usual one between
+# samples in no order, and the longest that is noted.
+JUMP, SCATTERED, LONGEST_STEP = 0.5, 2.0, 8.0
+COPY = 0.2  # A sample within this share of the square of a cell's nearest link is a copy of it.
+LONGEST_BURST = 300  # Of wild readings. What lasts longer and is no noise is real.
 LABELLED, PINNED = 1, 2  # Bits of `anchor`: its category was named here, or split by hand.
 YOUNG, HELD, FINAL = range(3)  # The stages of the scale.
-REGROUP, RESCALE, NEW_DIMENSION, BIRTH, BEGINNING = (
-    1,
-    2,
-    4,
-    8,
-    16,
-)  # Bits of the report's `pending`.
+# Bits of the report's `pending`.
+REGROUP, RESCALE, NEW_DIMENSION, BIRTH, BEGINNING = 1, 2, 4, 8, 16
 
 CELL = np.dtype(
     [
@@ -35,13 +34,14 @@ CELL = np.dtype(
         ("category", np.int64),
         ("count", np.int64),
         ("born", np.int64),  # The number of the sample whose values it holds.
-        ("completed", np.int64),  # That of the last sample to give it a channel that it lacked.
+        ("lived", np.int64),  # The counter of that name then, which wild readings do not move.
+        (
+            "completed",
+            np.int64,
+        ),  # The number of the last sample to give it a channel that it lacked.
         ("map", np.int64),
         ("anchor", np.int64),
-        (
-            "outlying",
-            np.int64,
-        ),  # 1 if it was born beyond the fence, and still has no part in the scale.
+        ("outlying", np.int64),  # 1 if it was born beyond the fence, and has no part in the scale.
         ("visits", np.int64),  # How often the robot has come into it, if it has a position.
         ("quota", np.int64),  # From this count on, it asks whether to hand samples to a new cell.
         ("budget", np.int64),  # Its category takes new cells freely up to this many.
@@ -67,10 +67,12 @@ COUNTERS = np.dtype(
         ("drift", np.float64),  # How far the scale has moved in this epoch.
         ("stage", np.int64),
         ("lived", np.int64),  # The samples that fell in the world.
-        ("stride", np.float64),  # The recent mean square step between them; -1 if of no more use.
+        ("stride", np.float64),  # The recent mean square step between them, but for specks.
+        ("run", np.int64),  # How many steps in a row have been specks: a thirtieth of the world.
+        ("misled", np.int64),  # 1 if a speck was once taken for the world in vain.
         ("scaled", np.int64),  # How many cells the scale was taken from...
-        ("inliers", np.int64),  # ...and the births since, within its fence and beyond.
-        ("outliers", np.int64),
+        ("inliers", np.int64),  # ...and the births since, within its fence.
+        ("established", np.int64),  # `world.established`, when the scale last followed the cells.
         ("unscaled_from", np.int64),  # The id of the first cell born after it was last changed.
         ("returned", np.int64),  # 1 if the stream has lately been near an early cell.
     ]
@@ -86,6 +88,7 @@ OPTIONS = np.dtype(
         ("margin", np.float64),  # How much nearer a cell of another place must be.
         ("match_edge", np.float64),
         ("largest_gap", np.float64),
+        ("finest", np.float64),  # The squared distance that is too small a part of any world.
         ("fence", np.float64),
     ]
 )

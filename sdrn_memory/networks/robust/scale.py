@@ -11,8 +11,11 @@ from sdrn_memory.networks.arrays import DISCRETE, EMBEDDING, VECTOR
 from sdrn_memory.networks.cells import CellTable
 from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
 from sdrn_memory.networks.robust.records import (
+    APART,
     ASIDE,
     FARTHEST,
+    LONGEST_BURST,
+    SCATTERED,
     STATISTICS,
     YOUNG,
     folded_vector,
@@ -46,6 +49,12 @@ def extents(table: CellTable) -> Floats:
     learned = np.fmax(statistics(table)["extent"], hints["resolution"])
     ranges: Floats = np.where(hints["scale"], hints["scale"], learned)
     return ranges
+
+
+def world_size(table: CellTable) -> int:
+    """The number of the world's cells. Those born under a held scale have yet to be accepted."""
+    counters = table.arrays.counters[0]
+    return int(counters["scaled"] + counters["inliers"] * (counters["stage"] == YOUNG))
 
 
 def derive(table: CellTable) -> None:
@@ -89,7 +98,7 @@ def measure(table: CellTable, constants: Constants) -> Ints:
     net, counters, cells = table.arrays, table.arrays.counters[0], table.records
     places = _places(table)
     net.state[places] = np.nan
-    counters["inliers"] = counters["outliers"] = counters["scaled"] = 0
+    counters["inliers"] = counters["scaled"] = 0
     slots = np.flatnonzero((cells["map"] != ASIDE) & (cells["outlying"] == 0))
     if count := len(slots):
         outlying = np.flatnonzero(cells["outlying"] * (cells["map"] != ASIDE))[-_most_read(table) :]
@@ -98,6 +107,8 @@ def measure(table: CellTable, constants: Constants) -> Ints:
         inside, admitted = within[: len(slots)], outlying[within[len(slots) :]]
         counters["scaled"] = count * inside.mean() + len(admitted)
         cells["outlying"][admitted], net.changed[admitted] = False, True
+        if counters["stage"] == YOUNG:
+            cells["outlying"][slots[~inside]], net.changed[slots[~inside]] = True, True
         admitted = admitted[:: count // len(slots)]
         slots, inside = np.append(slots, admitted), np.append(inside, np.ones(len(admitted), bool))
         for part in table.packer.slices.values():
@@ -120,11 +131,11 @@ def widen(table: CellTable, slot: int, constants: Constants) -> None:
         counters = table.arrays.counters[0]
         first = (factors == 0) & (offsets != 0) & ~np.isnan(known["extent"])
         known["extent"][first] = np.abs(offsets[first])
-        known["variance"][first] = offsets[first] ** 2 / (
-            counters["scaled"] + counters["inliers"] + counters["outliers"]
+        known["variance"][first] = offsets[first] ** 2 / max(
+            counters["scaled"] + counters["inliers"], 1
         )
         set_statistics(table, known)
-        counters["stage"] = YOUNG
+        counters["stage"], counters["stride"] = YOUNG, counters["stride"] or SCATTERED
         derive(table)
 
 
@@ -157,7 +168,7 @@ def _most_read(table: CellTable) -> int:
 
 
 def _within_fence(table: CellTable, slots: Ints, others: Ints, constants: Constants) -> Mask:
-    """Which of the cells, and then of the others, lie near most of the former."""
+    """Which of the cells, and then of the others, lie near most of the former, or recur."""
     middle, inverse = _robust_scale(table.rows[slots[:: -(-len(slots) // _CELLS_FOR_MEDIANS)]])
     for part in table.packer.slices.values():
         # The bins of a histogram that are empty so far are not wild when they fill.
@@ -168,7 +179,15 @@ def _within_fence(table: CellTable, slots: Ints, others: Ints, constants: Consta
         table.arrays.rows, np.append(slots, others), middle, inverse * weighted(table), squares
     )
     usual = np.sort(squares[: len(slots)])[(len(slots) - 1) // 2]
-    inside: Mask = squares <= constants.fence**2 * max(usual, 1)
+    squares /= constants.fence**2 * max(usual, 1)
+    inside: Mask = squares <= 1
+    # A state that is rarer than the others is far beyond their noise, but it is no wild reading.
+    if len(far := np.flatnonzero(~inside & (squares <= constants.fence**4))):
+        cells, far_slots = table.records, np.append(slots, others)[far]
+        spacing = np.median(cells["lengths"][slots[inside[: len(slots)]], -1])
+        ages = cells["lived"][cells["links"][far_slots]] - cells["lived"][far_slots, None]
+        is_dense = cells["lengths"][far_slots, -1] < min(constants.fence * spacing, APART)
+        inside[far] = is_dense & (np.abs(ages).max(axis=1) > LONGEST_BURST)
     return inside
 
 
@@ -194,8 +213,11 @@ def _squares(rows: Floats, slots: Ints, middle: Floats, inverse: Floats, squares
 
 @sum_kernel
 def _add_up(rows: Floats, slots: Ints, start: int, sums: Floats) -> None:
-    """Of the offsets from the first: the least, the most, the sum, that of squares and of steps."""
-    low, high, total, squares, steps = sums[0], sums[1], sums[2], sums[3], sums[4]
+    """Of the offsets from the first: the least, the most, the sum, that of squares and of steps.
+
+    And the number of zeros.
+    """
+    low, high, total, squares, steps, zeros = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
     first = rows[slots[0], start:]
     for at in range(1, len(slots)):
         row, before = rows[slots[at], start:], rows[slots[at - 1], start:]
@@ -204,14 +226,19 @@ def _add_up(rows: Floats, slots: Ints, start: int, sums: Floats) -> None:
             low[i], high[i] = min(low[i], offset), max(high[i], offset)
             total[i], squares[i] = total[i] + offset, squares[i] + offset**2
             steps[i] += at % 2 * (row[i] - before[i]) ** 2
+            zeros[i] += row[i] == 0
 
 
 def _statistics_of(rows: Floats, slots: Ints, part: slice) -> list[Floats]:
-    low, high, total, squares, steps = sums = np.zeros((5, part.stop - part.start))
+    low, high, total, squares, steps, zeros = sums = np.zeros((6, part.stop - part.start))
     _add_up(rows, slots, part.start, sums)
     mean = total / len(slots)
     variance = (squares / len(slots) - mean**2).clip(0)
     # Half the mean square step is the variance of what does not last. The 4 is for few steps.
     jitter = (steps / 2 + 4 * variance) / (len(slots) // 2 + 4)
     smoothness = 1 - np.divide(jitter, variance, out=np.ones(len(mean)), where=variance > 0)
-    return [rows[slots[0], part] + mean, high - low, variance, smoothness.clip(0)]
+    extent, is_rare = high - low, 2 * zeros > len(slots)
+    # The bins of a histogram share a unit, and those that are nearly empty so far will fill.
+    if np.count_nonzero(is_rare * extent) > MAX_LINKS:
+        extent[is_rare] = extent[is_rare].clip(np.median(extent[extent > 0]))
+    return [rows[slots[0], part] + mean, extent, variance, smoothness.clip(0)]

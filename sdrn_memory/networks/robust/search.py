@@ -9,8 +9,10 @@ from sdrn_memory.core.jit import inline_kernel, inner_kernel
 from sdrn_memory.networks.arrays import EMBEDDING, Arrays, has
 from sdrn_memory.networks.robust.constants import MAX_LINKS
 from sdrn_memory.networks.robust.distances import (
+    HEAD,
     channel_distance,
     distance,
+    head_distance,
     metres,
     plain_distance,
 )
@@ -125,6 +127,22 @@ def resonates(net: Arrays, slot: int, square: float, located: bool) -> tuple[boo
     return match >= 0.5, unscaled
 
 
+@inline_kernel
+def _likeliest_entry(net: Arrays) -> tuple[int, float]:
+    """The entry nearest in the first dimensions, or -1; and a square that no other is within."""
+    rows, entries, probe, folded = net.rows, net.entries, vectors_of(net)[2], folded_factors(net)
+    if len(probe) < 2 * HEAD:
+        return -1, 0.0
+    best, least, second = -1, np.inf, np.inf
+    for turn in range(net.options[0].entries):
+        square = head_distance(probe, rows[entries[turn]], folded)
+        if square < second:
+            second = max(square, least)
+            if square < least:
+                best, least = entries[turn], square
+    return best, second
+
+
 @inner_kernel
 def descend(net: Arrays, guess: int) -> tuple[int, float]:
     """Like `nearest` for a whole sample, but only from the nearest entry down the links."""
@@ -137,10 +155,14 @@ def descend(net: Arrays, guess: int) -> tuple[int, float]:
         if square < least:
             best, least = guess, square
     if best < 0 or least > cells[best].lengths[MAX_LINKS // 2]:
-        for turn in range(net.options[0].entries):
-            square = plain_distance(probe, rows[entries[turn]], folded, least)
+        likeliest, rival = _likeliest_entry(net)
+        for turn in range(-1 if likeliest >= 0 else 0, net.options[0].entries):
+            slot = likeliest if turn < 0 else entries[turn]
+            square = plain_distance(probe, rows[slot], folded, least)
             if square < least:
-                best, least = entries[turn], square
+                best, least = slot, square
+            if least < rival:
+                break
     while best != start:
         start = best
         for slot in cells[start].links:

@@ -67,8 +67,8 @@ def upgraded(state: State) -> tuple[Contents, UnionFind]:
     counters["next_id"] = counters["next_cell"] = state.next_id
     # A grown memory's scale is final, so that its ids stay.
     counters["stage"] = FINAL if len(cells) >= world.LEAST_CATEGORIES else YOUNG
-    counters["lived"], counters["stride"] = state.samples, -1
-    counters["swept"] = counters["scaled"]
+    counters["lived"], counters["misled"] = state.samples, True
+    counters["swept"], counters["established"] = counters["scaled"], len(cells)
     contents = Contents(cells, np.hstack(means), counters, np.concatenate(blocks))
     return contents, UnionFind("cell", cells["id"], state.merges, state.next_id)
 

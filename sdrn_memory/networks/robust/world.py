@@ -3,9 +3,6 @@
 A *young* scale follows the cells. Once the stream has come back to where it has been, the scale is
 *held*: it follows only new cells that the stream jumps to and fro among, so that another kind of
 thing widens it and a long trip does not. A label makes it *final*.
-
-Wild readings at the very start are a world of their own, in which the real one is a speck. When a
-speck shows, their cells are set aside and learning begins again, just as if they had never come.
 """
 
 import numpy as np
@@ -16,21 +13,19 @@ from sdrn_memory.networks.robust import scale
 from sdrn_memory.networks.robust.constants import MAX_LINKS, Constants
 from sdrn_memory.networks.robust.records import (
     APART,
-    ASIDE,
     FARTHEST,
     HELD,
+    JUMP,
     LONGEST_STEP,
     NOWHERE,
     STALE,
     YOUNG,
-    previous_part,
     work_vectors,
 )
 from sdrn_memory.networks.robust.scale import Statistics
 
 LEAST_CATEGORIES = 4  # Fewer may be a parked robot, or a burst of wild readings.
 _LEAST_BIRTHS = 2 * MAX_LINKS
-_JUMP = 0.5  # A squared step, over the world's variance, that no drive takes.
 _FAR = 2.0  # Deviations from the centre, beyond any corner of an evenly filled site.
 _WAYPOINTS = 32
 # The mean square step between so many waypoints, over their variance, is 0.05 on a trip out and
@@ -38,33 +33,34 @@ _WAYPOINTS = 32
 _TO_AND_FRO = 0.25
 
 
-def size(table: CellTable) -> int:
-    """The number of the world's cells. Those born under a held scale have yet to be accepted."""
-    counters = table.arrays.counters[0]
-    return int(counters["scaled"] + counters["inliers"] * (counters["stage"] == YOUNG))
-
-
 def is_grown(table: CellTable, constants: Constants) -> bool:
     """Whether enough categories have a neighbourhood of their own to tell a world by."""
     if table.arrays.counters["scaled"][0] < constants.cells_per_category:
         return False
-    cells = table.records
-    categories = cells["category"][(cells["map"] != ASIDE) & (cells["outlying"] == 0)]
-    sizes = np.unique(categories, return_counts=True)[1]
-    return bool(np.count_nonzero(sizes > MAX_LINKS) >= LEAST_CATEGORIES)
+    return bool(np.count_nonzero(_sizes(table)[1] > MAX_LINKS) >= LEAST_CATEGORIES)
+
+
+def halt(table: CellTable) -> int | None:
+    """The category that has nearly all of the world's cells, if one has."""
+    return _dominant(*_sizes(table)[:2])
+
+
+def established(table: CellTable) -> int:
+    """How many of the world's categories have more than a few samples; a halt is one."""
+    ids, cells, samples = _sizes(table)
+    return int(np.count_nonzero(samples > MAX_LINKS)) if _dominant(ids, cells) is None else 1
 
 
 def refresh(table: CellTable, constants: Constants) -> bool:
     """Take the scale from the cells anew, if its stage allows; true if it has moved much."""
-    counters, cells, old = table.arrays.counters[0], table.records, scale.statistics(table)
+    counters, old = table.arrays.counters[0], scale.statistics(table)
     if counters["stage"] == YOUNG and counters["returned"] and is_grown(table, constants):
         counters["stage"] = HELD
-    if counters["outliers"] >= counters["scaled"]:  # The medians must say which is the world.
-        table.arrays.changed[: len(table)] |= cells["outlying"] > 0
-        cells["outlying"] = cells["map"] == ASIDE
     factors, scaled = work_vectors(table.arrays)[0].copy(), counters["scaled"]
     read = scale.measure(table, constants)
     new = scale.statistics(table)
+    if counters["stage"] == YOUNG:
+        counters["established"] = established(table)
     if counters["stage"] == YOUNG or (
         counters["stage"] == HELD and _is_lived_in(table, read, old, new, constants)
     ):
@@ -82,42 +78,15 @@ def refresh(table: CellTable, constants: Constants) -> bool:
     return moved
 
 
-def begin(table: CellTable) -> Floats:
-    """Set every cell aside, and the world's counters back; give the previous sample."""
-    net, cells, counters = table.arrays, table.records, table.arrays.counters
-    previous = np.concatenate([previous_part(net, channel) for channel in net.channels])
-    cells["map"], cells["outlying"], cells["entry"], cells["due"] = ASIDE, True, False, 0
-    net.changed[: len(table)], net.state[:] = True, np.nan
-    lasting = counters[["size", "next_id", "samples", "next_cell"]].copy()
-    counters[:] = 0
-    counters[list(lasting.dtype.names or ())] = lasting
-    scale.derive(table)
-    return previous
+def _sizes(table: CellTable) -> tuple[Ints, Ints, Ints]:
+    """The world's categories, and the number of cells and of samples in each."""
+    inside = table.records["outlying"] == 0
+    ids, owners = np.unique(table.records["category"][inside], return_inverse=True)
+    return ids, np.bincount(owners), np.bincount(owners, table.records["count"][inside])
 
 
-def take_back(table: CellTable, constants: Constants) -> bool:
-    """Undo `begin` if the stream has gone about as far out as the cells set aside; true if so."""
-    cells, counters = table.records, table.arrays.counters[0]
-    if not len(aside := np.flatnonzero(cells["map"] == ASIDE)):
-        return False
-    factors, centre, *_ = work_vectors(table.arrays)
-    factors = factors * scale.weighted(table)
-
-    def squares(slots: Ints) -> Floats:
-        with np.errstate(over="ignore"):
-            found: Floats = np.nansum(((table.rows[slots] - centre) * factors) ** 2, axis=1)
-        return found
-
-    reach = constants.fence**2 * min(squares(np.array([counters["last"] - 1]))[0], APART)
-    if not np.median(squares(aside[np.argsort(cells["id"][aside])[-MAX_LINKS:]])) < reach:
-        return False
-    aside = aside[squares(aside) < reach]
-    cells["map"][aside], cells["linked"][aside], cells["entry"][aside] = NOWHERE, STALE, True
-    table.arrays.changed[aside] = True
-    counters["outliers"] += len(aside)
-    counters["lived"] += cells["count"][aside].sum()
-    counters["stride"] = -1
-    return True
+def _dominant(ids: Ints, sizes: Ints) -> int | None:
+    return int(ids[sizes.argmax()]) if 4 * sizes.max(initial=0) > 3 * sizes.sum() else None
 
 
 def _is_lived_in(
@@ -125,14 +94,14 @@ def _is_lived_in(
 ) -> bool:
     """Whether the latest of these cells add to the world, and are no glitch, halt or drive."""
     cells, counters = table.records, table.arrays.counters[0]
-    is_new = cells["id"] >= counters["unscaled_from"]
+    is_new = (cells["id"] >= counters["unscaled_from"]) & (cells["outlying"] == 0)
     varied = (old["variance"] + new["variance"] > 0) & scale.weighted(table)
     if len(slots := slots[is_new[slots]]) < _LEAST_BIRTHS or not varied.any():
         return False
     before, now = old["variance"][varied], new["variance"][varied]
     growth, larger = (now - before) / (now + before), np.maximum(now, before)
     birth_rate = is_new.sum() / (1 + counters["samples"] - cells["born"][slots[0]])
-    longest_step = cells["step"][is_new].max() * np.mean(before / larger)
+    longest_step = min(cells["step"][is_new].max(), LONGEST_STEP) * np.mean(before / larger)
     if birth_rate < constants.hysteresis or growth.mean() < -constants.hysteresis:
         return False
     offsets = np.nan_to_num(table.rows[slots][:, varied] - old["centre"][varied])
@@ -141,7 +110,7 @@ def _is_lived_in(
     is_stretched = _changes(table, old, new).mean() > constants.hysteresis
     if is_stretched and 4 * np.sum(way[far] ** 2) > np.sum(way**2):  # The far cells did it.
         way = way[far]
-    if longest_step < _JUMP or len(way) * is_new.sum() < _LEAST_BIRTHS * len(slots):
+    if longest_step < JUMP or len(way) * is_new.sum() < _LEAST_BIRTHS * len(slots):
         return False
     way = way[:: -(-len(way) // _WAYPOINTS)]
     return bool(np.sum(np.diff(way, axis=0) ** 2) > _TO_AND_FRO * len(way) * way.var(axis=0).sum())

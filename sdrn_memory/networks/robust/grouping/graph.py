@@ -23,9 +23,8 @@ def edges(table: CellTable, slots: Ints) -> tuple[Ints, Ints, Ints]:
 
 def summed(first: Ints, second: Ints, weights: Floats, count: int) -> Floats:
     """The symmetric matrix of these weighted links between `count` nodes."""
-    keys = np.concatenate([first * count + second, second * count + first])
-    sums = np.bincount(keys, np.concatenate([weights, weights]), count * count)
-    return sums.reshape(count, count).astype(np.float64, copy=False)
+    sums = np.bincount(first * count + second, weights, count * count).reshape(count, count)
+    return np.add(sums, sums.T, dtype=np.float64)
 
 
 def slots_in(table: CellTable, categories: Sequence[int]) -> Ints:

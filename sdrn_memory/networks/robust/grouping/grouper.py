@@ -9,6 +9,7 @@ from sdrn_memory.networks.robust.constants import Constants
 from sdrn_memory.networks.robust.distances import link_each, nearest_outside
 from sdrn_memory.networks.robust.grouping import clusters, graph, places
 from sdrn_memory.networks.robust.grouping.communities import compact
+from sdrn_memory.networks.robust.grouping.points import scaled
 from sdrn_memory.networks.robust.records import LABELLED, PINNED, UNFILED, positions
 
 # These bound the time that a sample waits.
@@ -73,21 +74,30 @@ class Grouper:
         elif len(own) <= _SMALL_CATEGORY or not self._relink(own):
             self._regroup(int(own[cells["due"][own].argmax()]), eagerly=due > 1)
 
-    def hand_over(self, old: int) -> None:
-        """Part the newest cell from the category of another, whose last sample it has taken."""
+    def hand_over(self, old: int, same: Ints) -> None:
+        """Part the newest cell from the category of another, whose last sample it has taken.
+
+        It stands for the cells that are the `same`, and so may take the id and the label along.
+        """
         table, new = self._table, len(self._table) - 1
         cells, category = table.records, table.records["category"][old]
         table.ids.issue_up_to(int(table.arrays.counters["next_cell"][0]))
         cells["category"][new] = category
         cells["count"][old] -= 1
-        if not cells["count"][old]:
-            cells["id"][[old, new]], cells["anchor"][new] = (
-                cells["id"][[new, old]],
-                cells["anchor"][old],
-            )
-            graph.absorb(table, np.array([old]), np.array([new]))
+        if len(gone := same if cells["count"][old] else np.union1d(same, [old])):
+            oldest = gone[cells["id"][gone].argmin()]
+            cells["id"][[oldest, new]] = cells["id"][[new, oldest]]
+            cells["count"][new] += cells["count"][gone].sum()
+            cells["anchor"][new] = np.bitwise_or.reduce(cells["anchor"][gone])
+            graph.absorb(table, gone, np.full(len(gone), new))
         slots = graph.slots_in(table, [category])
         self._commit(slots, compact((slots == table.arrays.counters["last"] - 1).astype(np.int64)))
+
+    def swallow_neighbours(self, own: Ints) -> None:
+        """Merge the category of these cells with those that they are linked to."""
+        table, category = self._table, self._table.records["category"][own[0]]
+        slots = graph.slots_in(table, [category, *graph.neighbours(table, own, self._anchors())])
+        self._commit(slots, np.zeros(len(slots), np.int64))
 
     def regroup_all(self, slots: Ints) -> None:
         """Regroup the categories of these cells, until they rest."""
@@ -244,7 +254,7 @@ class Grouper:
                 continue
             barred = [key for key, other in anchors.items() if not graph.may_merge(label, other)]
             if len(others := np.flatnonzero(~np.isin(categories, [own, *barred]))):
-                squares = (clusters.scaled(table, others, slot) ** 2).sum(axis=1)
+                squares = (scaled(table, others, slot) ** 2).sum(axis=1)
                 best = min(best, (squares.min(), own, int(categories[others[squares.argmin()]])))
         if found := bool(best[0] < np.inf):
             slots = graph.slots_in(table, list(best[1:]))
