@@ -121,7 +121,9 @@ def drop(db: sqlite3.Connection, first: int, last: int) -> list[int]:
 def sweep(db: sqlite3.Connection, most_bytes: int) -> bool:
     """Delete nodes of dropped runs, at least one and about this much; whether there were any."""
     kept = sorted(run.id for run in runs(db))
-    query = "SELECT id, length(data) FROM index_nodes WHERE id >= ? AND id < ? ORDER BY id"
+    query = (
+        "SELECT id, ifnull(length(data), 0) FROM index_nodes WHERE id >= ? AND id < ? ORDER BY id"
+    )
     for before, after in zip([-1, *kept], [*kept, 1 << 62 - _RUN_BITS], strict=True):
         first, last = node_id(before + 1, 0), -1
         cursor = db.execute(query, (first, node_id(after, 0)))
