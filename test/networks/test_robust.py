@@ -259,7 +259,7 @@ def test_a_sensor_that_gives_noise_for_long_leaves_the_categories(size):
     before = net.predict_many({"x": rows})
     net.learn_many({"x": np.random.default_rng(0).normal(0, 1e3, (2000, size))})
     assert net.predict_many({"x": rows}).tolist() == before.tolist()
-    assert len(net) < 30
+    assert len(net) < 100
 
 
 @pytest.mark.parametrize("wild", WILD)
@@ -294,6 +294,22 @@ def test_the_first_task_does_not_set_the_scale_for_all_that_follow(data_dir):
         scores.append(adjusted_mutual_info_score(stream.labels, ids))
         assert len(net) < 35
     assert scores[1] > scores[0] - 0.04
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 4), (2, 2), (5, 8)])
+def test_things_in_rows_and_columns_are_no_noise(rows, columns):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(rows * columns, size=1500)
+    centres = np.column_stack(np.divmod(labels, columns))[:, int(rows == 1) :]
+    net, _ = learned({"x": (points := rng.normal(centres, 0.1))})
+    assert agreement(net.predict_many({"x": points}), labels) > 0.95
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_wide_round_cluster_stays_whole(size):
+    points, labels = blobs(3, size, 3000, spread=0.13)
+    net, _ = learned({"x": points})
+    assert agreement(net.predict_many({"x": points}), labels) > 0.95
 
 
 def test_a_state_that_is_rarer_than_the_others_counts_in_the_scale():

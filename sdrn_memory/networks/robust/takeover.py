@@ -133,7 +133,10 @@ def _shrink_halt(table: CellTable, grouper: Grouper) -> None:
     if (category := world.halt(table)) is None or table.arrays.options["place"][0] >= 0:
         return
     own = slots_in(table, [category])
-    if len(own) > 2 * MAX_LINKS and points.is_noise(*_latest(table, own), _BEYOND_DOUBT):
+    # With fewer cells it may be several things that have yet to split.
+    if len(own) > MAX_LINKS**2 or (
+        len(own) > 2 * MAX_LINKS and points.is_noise(*_latest(table, own), _BEYOND_DOUBT)
+    ):
         grouper.swallow_neighbours(own)
         _shrink(table)
 

@@ -108,8 +108,14 @@ def _is_lived_in(
     way = offsets * growth.clip(constants.fence**-2) / np.sqrt(larger)
     far = (offsets**2 / np.where(before > 0, before, now)).mean(axis=1) > _FAR**2
     is_stretched = _changes(table, old, new).mean() > constants.hysteresis
-    if is_stretched and 4 * np.sum(way[far] ** 2) > np.sum(way**2):  # The far cells did it.
-        way = way[far]
+    if is_stretched:
+        extents = np.maximum(old["extent"], constants.fence**-2 * new["extent"])[varied]
+        shares = offsets / extents
+        usual = shares[np.argsort(np.abs(shares).max(axis=1))[: 1 - _LEAST_BIRTHS]]
+        if (np.abs(usual) < 0.5 + constants.hysteresis).all() and np.abs(shares).max() > 1:
+            return False  # A few cells did it.
+        if 4 * np.sum(way[far] ** 2) > np.sum(way**2):  # The far ones did.
+            way = way[far]
     if longest_step < JUMP or len(way) * is_new.sum() < _LEAST_BIRTHS * len(slots):
         return False
     way = way[:: -(-len(way) // _WAYPOINTS)]

@@ -120,7 +120,9 @@ def _joined(
     world_size = max(scale.world_size(table), len(slots))
     noisy = table.arrays.counters["stage"][0] == YOUNG and 4 * len(slots) > world_size
     noisy &= 2 * own > len(slots) or len(points) < 2 * noise_budget(table)
-    noisy = noisy and is_noise(points, _median(steps))
+    # In a plane, things in rows and columns would pass for noise.
+    dimensions = np.count_nonzero(sums.any(axis=0))
+    noisy = noisy and dimensions > 2 and is_noise(points, _median(steps))
     widest = FARTHEST if table.records["outlying"][slots[0]] else SCATTERED
     criteria = (
         constants.separation,
@@ -131,6 +133,7 @@ def _joined(
         min(_median(nearest), _median(steps), widest) / 2 * (len(slots) > 2),
         constants.modularity / looseness * _DEGREE / world_size,
         noisy,
+        dimensions,
         _DEGREE / 2,
         constants.hysteresis,
         constants.least_valley,

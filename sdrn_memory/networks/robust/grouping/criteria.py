@@ -34,6 +34,7 @@ CRITERIA = np.dtype(
         ("scatter", np.float64),  # What to assume of groups too small to show their own.
         ("chance_links", np.float64),  # Between two cells, under modularity's null model.
         ("is_noise", np.float64),
+        ("dimensions", np.float64),
         ("few_links", np.float64),  # Those of one cell. Fewer are evidence even in noise.
         ("hysteresis", np.float64),
         ("least_valley", np.float64),
@@ -42,6 +43,10 @@ CRITERIA = np.dtype(
 # Noise alone parts centres by the scatter over the sizes, and halves of itself by 1.27 mean square
 # steps. A gap must be this many times either.
 _ABOVE_CHANCE = 1.5
+# How far few links may make up for a shallow valley. Uniform noise in a plane falls apart from 0.2
+# on, which a round cloud there is kept just short of.
+_TRUST_FOR_WIDTH, _TRUST_FOR_DIMENSION = 0.15, 0.25
+_CELLS_AT_A_GAP = 3  # Across a true gap there are fewer links than so many cells have.
 
 
 @inner_kernel
@@ -122,10 +127,16 @@ def _evidence(
     # A shallow valley will do where the graph is nearly cut, and a deep one is asked where not.
     links = max(links, 1e-9)
     cut = max(math.sqrt(rule.chance_links * cells_a * cells_b / links), 0.5)
-    if rule.is_noise:  # Along a single line, its graph is nearly cut anywhere.
-        cut = min(cut, max(1.0, (1 - flatness) * rule.few_links / links)) / (1 + flatness**2 / 2)
+    # But along a line or in a plane, any cloud's graph is nearly cut. Only a true gap counts there.
+    severed = (1 - flatness) * rule.few_links / links
+    if rule.is_noise:
+        cut = min(cut, max(1.0, severed)) / (1 + flatness**2 / 2)
     else:
         valley = max(valley, rule.least_valley)
+        if step > scatter:  # A smooth stream is to be cut into stretches all the same.
+            trust = _TRUST_FOR_WIDTH * (1 / flatness - 1)
+            trust += _TRUST_FOR_DIMENSION * (rule.dimensions - 2)
+            cut = min(cut, max(1 + trust, _CELLS_AT_A_GAP * severed))
     valley *= cut
     if abs(spacing_a - spacing_b) > 1:
         valley = np.inf

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdrn_memory.core.arrays import Floats, Ints
 from sdrn_memory.networks.cells import CellTable
-from sdrn_memory.networks.robust.records import APART, STALE
+from sdrn_memory.networks.robust.records import APART, LONGEST_STEP, STALE
 
 _NEIGHBOURS = 5  # Categories regrouped together with one.
 _SLACK = 1.4  # A category is thinned at this many times its budget, so evidence can gather.
@@ -48,7 +48,10 @@ def neighbours(
     """
     categories = table.records["category"]
     links = np.append(table.records["links"][slots], also)
-    found, counts = np.unique(categories[links[links >= 0]], return_counts=True)
+    # Beside the steps of wild readings nothing is far, so they keep to themselves.
+    steps, links = table.records["step"], links[links >= 0]
+    links = links[(steps[links] > LONGEST_STEP) == (np.mean(steps[slots] > LONGEST_STEP) > 0.5)]
+    found, counts = np.unique(categories[links], return_counts=True)
     own = int(categories[slots[0]])
     chosen: list[int] = []
     label = anchors.get(own, "")
