@@ -26,7 +26,7 @@ def work_off(table: CellTable, grouper: Grouper, constants: Constants) -> bool:
     is_outlying = table.records["outlying"][counters["last"] - 1]
     if is_outlying or pending & RESCALE:
         took_back = takeover.take_back(table, constants)
-        if takeover.gives_way(table, grouper, at_once=took_back) or took_back:
+        if takeover.gives_way(table, grouper, constants, at_once=took_back) or took_back:
             pending |= RESCALE
     slot = int(counters["last"]) - 1
     cell = table.records[slot]

@@ -71,7 +71,7 @@ def take_back(table: CellTable, constants: Constants) -> bool:
     return True
 
 
-def gives_way(table: CellTable, grouper: Grouper, at_once: bool) -> bool:
+def gives_way(table: CellTable, grouper: Grouper, constants: Constants, at_once: bool) -> bool:
     """Give the outlying cells a say in the scale, if the stream lives among them; true if so.
 
     A world of one category gives way soon, or `at_once`. Any other outlasts a burst of wild
@@ -84,7 +84,7 @@ def gives_way(table: CellTable, grouper: Grouper, at_once: bool) -> bool:
     has_left = at_once or len(_strays(table, np.clip(counters["scaled"], 1, MAX_LINKS)))
     if has_left and is_young and world.established(table) < 2:
         _shrink_halt(table, grouper)
-    elif has_left and _jumps_among_things(table, _strays(table, LONGEST_BURST)):
+    elif has_left and _dwarf_world(table, _strays(table, LONGEST_BURST), constants):
         _shrink(table)
     elif len(outlying) < max(counters["scaled"], 1) or (
         is_young and not points.is_smooth(*_latest(table, outlying))
@@ -114,12 +114,17 @@ def _strays(table: CellTable, count: int) -> Ints:
     return recent if len(recent) >= count else recent[:0]
 
 
-def _jumps_among_things(table: CellTable, slots: Ints) -> bool:
-    """Whether these cells were reached by jumps, and are no noise."""
+def _dwarf_world(table: CellTable, slots: Ints, constants: Constants) -> bool:
+    """Whether these cells are no noise, and the world is a step and a speck beside them."""
     if not len(slots):
         return False
     scaled, step = _latest(table, slots)
-    return step > JUMP and not points.is_noise(scaled, step, _BEYOND_DOUBT)
+    variances = scaled.var(axis=0)[scaled.any(axis=0)]
+    return bool(
+        step > JUMP
+        and np.median(variances) * len(variances) > constants.fence**2
+        and not points.is_noise(scaled, step, _BEYOND_DOUBT)
+    )
 
 
 def _latest(table: CellTable, slots: Ints) -> tuple[Floats, float]:
