@@ -152,7 +152,9 @@ def beside_peers(case: Case) -> Iterator[Row]:
         yield compare(what, microseconds, theirs[call])
 
 
-def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> Row:
+def stalls(
+    name: str, stream: dict[str, peers.Array], kinds: dict[str, str], vigilance: float = 0.9
+) -> Row:
     """The CPU time of each `learn_one` on a first pass, when there is most to regroup.
 
     A sample does the same work on each of three passes, so its least time is free of other jobs.
@@ -161,7 +163,7 @@ def stalls(name: str, stream: dict[str, peers.Array], kinds: dict[str, str]) -> 
     channels = [Channel(k, v.shape[1], kind=kinds.get(k, "vector")) for k, v in stream.items()]
     times = np.full(len(samples), np.inf)
     for _ in range(3):
-        net = RobustSDRN(channels)
+        net = RobustSDRN(channels, vigilance)
         net.warm_up()
         for turn, sample in enumerate(samples):
             start = time.thread_time()
@@ -182,5 +184,6 @@ def rows(data: Path) -> Iterator[Row]:
     for case in tqdm(cases, desc="Networks", leave=False):
         yield from beside_peers(case)
     yield stalls("intel", places.route(data, "intel", 5), {"pose": "place", "scan": "scan"})
+    yield stalls("1,000 clusters", next(synthetic(32, 1000, 0.99)).history.channels, {}, 0.99)
     for name in ("borealtc", "eth80", "mfeat"):
         yield stalls(name, datasets.load(data, name).streamed(0).channels, {})

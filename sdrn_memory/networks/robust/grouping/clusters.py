@@ -122,7 +122,7 @@ def _joined(
     noisy &= 2 * own > len(slots) or len(points) < 2 * noise_budget(table)
     # In a plane, things in rows and columns would pass for noise.
     dimensions = np.count_nonzero(sums.any(axis=0))
-    noisy = noisy and dimensions > 2 and is_noise(points, _median(steps))
+    noisy = bool(noisy and dimensions > 2 and is_noise(points, _median(steps)))
     widest = FARTHEST if table.records["outlying"][slots[0]] else SCATTERED
     criteria = (
         constants.separation,

@@ -43,8 +43,8 @@ CRITERIA = np.dtype(
 # Noise alone parts centres by the scatter over the sizes, and halves of itself by 1.27 mean square
 # steps. A gap must be this many times either.
 _ABOVE_CHANCE = 1.5
-# How far few links may make up for a shallow valley. Uniform noise in a plane falls apart from 0.2
-# on, which a round cloud there is kept just short of.
+# How far few links may make up for a shallow valley, beyond a factor of 1. With more than this,
+# uniform noise in a plane falls apart.
 _TRUST_FOR_WIDTH, _TRUST_FOR_DIMENSION = 0.15, 0.25
 _CELLS_AT_A_GAP = 3  # Across a true gap there are fewer links than so many cells have.
 
