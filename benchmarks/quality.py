@@ -27,8 +27,8 @@ Method = Callable[[Dataset], Labels]
 
 # RobustSDRN's constants were chosen on these sets.
 TUNING = (*datasets.STREAMS, "aggregation", "hepta", "lsun", "banknote", "digits", "wine", "iris")
-# A look at these led to one change, in the test for noise.
-SEEN_ONCE = (
+# And on these, which came later.
+LATER_TUNING = (
     "jain",
     "spiral",
     "chainlink",
@@ -156,7 +156,7 @@ def main() -> None:
         print_table(methods, [load(args.data, name) for name in datasets.STREAMS])
         return
     print_table(methods, [*(load(args.data, name) for name in HELD_OUT), *generated_shapes(0)])
-    for names in (SEEN_ONCE, TUNING):
+    for names in (LATER_TUNING, TUNING):
         print_table(methods, [load(args.data, name) for name in names])
 
 
