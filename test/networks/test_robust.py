@@ -143,6 +143,44 @@ def test_after_a_wild_start_every_sample_is_counted_and_a_resumed_network_is_equ
     assert set(filed[:count]).isdisjoint(filed[count:])
 
 
+PHASES = {
+    "parked": lambda rng, shape: rng.normal(rng.normal(size=shape[1]), 1e-4, shape),
+    "drifting": lambda rng, shape: rng.normal(0, 1e-4, shape).cumsum(axis=0),
+    "frozen": lambda rng, shape: np.full(shape, 1e6),
+    "wild": lambda rng, shape: rng.normal(0, 1e5, shape),
+    "things": lambda rng, shape: blobs(4, shape[1], shape[0])[0],
+}
+
+
+@settings(max_examples=15)
+@given(
+    phases=st.lists(
+        st.tuples(st.sampled_from(list(PHASES)), st.sampled_from([3, 40, 330])),
+        min_size=2,
+        max_size=4,
+    ),
+    size=st.sampled_from([1, 2, 12]),
+    limit=st.sampled_from([5, 1000]),
+    seed=st.integers(0, 1000),
+)
+def test_whatever_takes_over_the_samples_and_a_label_stay_and_a_resumed_network_is_equal(
+    phases, size, limit, seed
+):
+    rng = np.random.default_rng(seed)
+    rows = np.vstack([PHASES[name](rng, (count, size)) for name, count in phases])
+    whole, resumed = (RobustSDRN([Channel("x")], max_categories=limit) for _ in range(2))
+    pause = rng.integers(1, len(rows))
+    whole.set_label(whole.learn_many({"x": rows[:pause]})[-1], "dock")
+    resumed.restore(whole.state())
+    for net in (whole, resumed):
+        net.learn_many({"x": rows[pause:]})
+    assert resumed.state().rows.tobytes() == whole.state().rows.tobytes()
+    assert whole.categories().counts.sum() == len(rows)
+    assert list(whole.labels().values()) == ["dock"]
+    assert len(whole) == len(whole.categories().ids) <= limit
+    resumed.restore(whole.state())
+
+
 def test_two_near_copies_in_a_row_are_no_new_world():
     rows, labels = blobs(6, 8, 600)
     rows[41] = rows[40] + 1e-6

@@ -84,7 +84,7 @@ def gives_way(table: CellTable, grouper: Grouper, constants: Constants, at_once:
     has_left = at_once or len(_strays(table, np.clip(counters["scaled"], 1, MAX_LINKS)))
     if has_left and is_young and world.established(table) < 2:
         _shrink_halt(table, grouper)
-    elif has_left and _dwarf_world(table, _strays(table, LONGEST_BURST), constants):
+    elif has_left and _dwarfs_world(table, _strays(table, LONGEST_BURST), constants):
         _shrink(table)
     elif len(outlying) < max(counters["scaled"], 1) or (
         is_young and not points.is_smooth(*_latest(table, outlying))
@@ -114,14 +114,15 @@ def _strays(table: CellTable, count: int) -> Ints:
     return recent if len(recent) >= count else recent[:0]
 
 
-def _dwarf_world(table: CellTable, slots: Ints, constants: Constants) -> bool:
-    """Whether these cells are no noise, and the world is a step and a speck beside them."""
+def _dwarfs_world(table: CellTable, slots: Ints, constants: Constants) -> bool:
+    """Whether these cells are no noise, and the world is within a step of theirs, and small."""
     if not len(slots):
         return False
     scaled, step = _latest(table, slots)
     variances = scaled.var(axis=0)[scaled.any(axis=0)]
     return bool(
         step > JUMP
+        and len(variances)
         and np.median(variances) * len(variances) > constants.fence**2
         and not points.is_noise(scaled, step, _BEYOND_DOUBT)
     )
