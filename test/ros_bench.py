@@ -133,7 +133,18 @@ class Bench(ExitStack):
     def wait_for_outputs(self):
         (subscription,) = (s for s in self.node.subscriptions if s.msg_type is msg.Category)
         wait_until(subscription.get_publisher_count)
-        self.client.next_categories()
+        wait_until(self._answers, START_SECONDS)
+
+    def _answers(self):
+        """A call that is made while DDS is still matching the two sides can go unanswered."""
+        timeout, self.client.timeout = self.client.timeout, 5
+        try:
+            self.client.next_categories()
+        except TimeoutError:
+            return False
+        finally:
+            self.client.timeout = timeout
+        return True
 
     def stop(self, *how):
         """The exit code. Also waits until the graph has forgotten the node."""
