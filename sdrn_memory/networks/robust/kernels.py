@@ -147,7 +147,7 @@ def refine(net: Arrays, slot: int, square: float) -> int:
     cell = cells[child]
     cell.budget, cell.count = parent.budget, parent.count // 2
     parent.count -= cell.count
-    cell.links[0] = slot
+    cell.links[0] = slot  # So that linking starts nearby.
     link(net, child, boolean(False))
     if cell.links[0] >= 0:  # The search may have missed the nearest.
         cell.category = cells[cell.links[0]].category

@@ -35,13 +35,10 @@ CELL = np.dtype(
         ("count", np.int64),
         ("born", np.int64),  # The number of the sample whose values it holds.
         ("lived", np.int64),  # The counter of that name then, which wild readings do not move.
-        (
-            "completed",
-            np.int64,
-        ),  # The number of the last sample to give it a channel that it lacked.
+        ("completed", np.int64),  # The number of the last sample to fill in a channel.
         ("map", np.int64),
         ("anchor", np.int64),
-        ("outlying", np.int64),  # 1 if it was born beyond the fence, and has no part in the scale.
+        ("outlying", np.int64),  # 1 if it lies beyond the fence, and has no part in the scale.
         ("visits", np.int64),  # How often the robot has come into it, if it has a position.
         ("quota", np.int64),  # From this count on, it asks whether to hand samples to a new cell.
         ("budget", np.int64),  # Its category takes new cells freely up to this many.

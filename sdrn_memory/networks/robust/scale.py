@@ -57,6 +57,11 @@ def world_size(table: CellTable) -> int:
     return int(counters["scaled"] + counters["inliers"] * (counters["stage"] == YOUNG))
 
 
+def outlying_slots(table: CellTable) -> Ints:
+    """The cells beyond the fence, but for those that were set aside."""
+    return np.flatnonzero(table.records["outlying"] * (table.records["map"] != ASIDE))
+
+
 def derive(table: CellTable) -> None:
     """Fill `work` so that each channel has a variance of 1, whatever its size and units."""
     net, known = table.arrays, {key: np.nan_to_num(v) for key, v in statistics(table).items()}
@@ -101,7 +106,7 @@ def measure(table: CellTable, constants: Constants) -> Ints:
     counters["inliers"] = counters["scaled"] = 0
     slots = np.flatnonzero((cells["map"] != ASIDE) & (cells["outlying"] == 0))
     if count := len(slots):
-        outlying = np.flatnonzero(cells["outlying"] * (cells["map"] != ASIDE))[-_most_read(table) :]
+        outlying = outlying_slots(table)[-_most_read(table) :]
         slots = _in_pairs(slots[np.argsort(cells["id"][slots])], _most_read(table))
         within = _within_fence(table, slots, outlying, constants)
         inside, admitted = within[: len(slots)], outlying[within[len(slots) :]]

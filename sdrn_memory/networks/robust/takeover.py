@@ -75,9 +75,9 @@ def gives_way(table: CellTable, grouper: Grouper, constants: Constants, at_once:
     """Give the outlying cells a say in the scale, if the stream lives among them; true if so.
 
     A world of one category gives way soon, or `at_once`. Any other outlasts a burst of wild
-    readings, and noise of any length. Outlying cells that outnumber it are left to `world.refresh`.
+    readings, and noise out there. Outlying cells that outnumber it are left to `world.refresh`.
     """
-    counters, outlying = table.arrays.counters[0], _outlying(table)
+    counters = table.arrays.counters[0]
     if counters["stage"] == FINAL:
         return False
     is_young = counters["stage"] == YOUNG
@@ -86,11 +86,11 @@ def gives_way(table: CellTable, grouper: Grouper, constants: Constants, at_once:
         _shrink_halt(table, grouper)
     elif has_left and _dwarfs_world(table, _strays(table, LONGEST_BURST), constants):
         _shrink(table)
-    elif len(outlying) < max(counters["scaled"], 1) or (
+    elif len(outlying := scale.outlying_slots(table)) < max(counters["scaled"], 1) or (
         is_young and not points.is_smooth(*_latest(table, outlying))
     ):
         return False
-    outlying = _outlying(table)
+    outlying = scale.outlying_slots(table)  # Shrinking moves slots.
     table.records["outlying"][outlying], table.arrays.changed[outlying] = False, True
     return True
 
@@ -103,13 +103,9 @@ def _squares(table: CellTable, rows: Floats, origin: Floats) -> Floats:
     return squares
 
 
-def _outlying(table: CellTable) -> Ints:
-    return np.flatnonzero(table.records["outlying"] * (table.records["map"] != ASIDE))
-
-
 def _strays(table: CellTable, count: int) -> Ints:
     """The outlying cells born in twice `count` samples, or none if they are fewer than `count`."""
-    slots = _outlying(table)
+    slots = scale.outlying_slots(table)
     recent: Ints = slots[table.records["born"][slots] > table.samples[0] - 2 * count]
     return recent if len(recent) >= count else recent[:0]
 
@@ -157,6 +153,6 @@ def _shrink(table: CellTable) -> None:
     gone, heirs = slots[slots != heirs], heirs[slots != heirs]
     np.add.at(cells["count"], heirs, cells["count"][gone])
     np.bitwise_or.at(cells["anchor"], heirs, cells["anchor"][gone])
-    counters["lived"] = cells["count"][_outlying(table)].sum()
+    counters["lived"] = cells["count"][scale.outlying_slots(table)].sum()
     counters["stage"], counters["returned"], counters["stride"] = YOUNG, False, SCATTERED
     absorb(table, gone, heirs)
